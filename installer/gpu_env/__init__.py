@@ -1,0 +1,1 @@
+"""Install a CUDA and cuDNN runtime without root, and prove that it computes."""

@@ -1,0 +1,1 @@
+"""The command line: thin commands, rendering and one error boundary."""

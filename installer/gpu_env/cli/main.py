@@ -1,0 +1,92 @@
+"""The command group, and the one place where errors become messages and exit codes."""
+
+import errno
+import importlib
+import os
+import pkgutil
+import sys
+
+import click
+
+from gpu_env.cli import commands, output
+from gpu_env.model.errors import GpuEnvError, InputError
+
+_INTERRUPTED = 130
+_NO_ROOM = "free some space or run `gpu-env gc`, or move to another disk with GPU_ENV_HOME"
+_NO_RIGHT = "choose a place that you may write to: GPU_ENV_HOME and --prefix move ours"
+_HINTS = {
+    errno.ENOSPC: _NO_ROOM,
+    errno.EDQUOT: _NO_ROOM,
+    errno.EACCES: _NO_RIGHT,
+    errno.EPERM: _NO_RIGHT,
+    errno.EROFS: _NO_RIGHT,
+}
+
+
+class _LazyGroup(click.Group):
+    """Every module in `commands` is a command, imported when it is named."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="gpu-env", message="gpu-env %(version)s")
+def group() -> None:
+    """Install a CUDA and cuDNN runtime without root, and prove that it computes."""
+
+
+def run_command_line(arguments: list[str]) -> int:
+    """Run one command. A command returns its exit code, or None for 0."""
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    try:
+        code = group.main(arguments, prog_name="gpu-env", standalone_mode=False)
+        return int(code or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return InputError.exit_code
+    except (Exception, KeyboardInterrupt) as error:
+        if os.environ.get("GPU_ENV_DEBUG"):
+            raise
+        failure = _explain(error)
+        print(f"error: {failure}", file=sys.stderr)
+        if "--json" in own:
+            details = {"message": failure.message, "cause": failure.cause, "hint": failure.hint}
+            output.print_json({"error": {**details, "exit_code": failure.exit_code}})
+        return failure.exit_code
+
+
+def _explain(error: BaseException) -> GpuEnvError:
+    match error:
+        case GpuEnvError():
+            return error
+        case click.UsageError():
+            command = error.ctx.command_path if error.ctx else "gpu-env"
+            return InputError(
+                "wrong usage", cause=error.format_message(), hint=f"see `{command} --help`"
+            )
+        case click.Abort() | KeyboardInterrupt():
+            stopped = GpuEnvError(
+                "interrupted",
+                cause="Ctrl-C was pressed",
+                hint="run the same command again; downloads go on where they stopped",
+            )
+            stopped.exit_code = _INTERRUPTED
+            return stopped
+        case OSError():
+            return GpuEnvError(
+                f"cannot use {error.filename}" if error.filename else "the system refused the work",
+                cause=error.strerror or str(error),
+                hint=_HINTS.get(error.errno or 0, "mend that, then run the same command again"),
+            )
+    return GpuEnvError(
+        "gpu-env has a bug",
+        cause=f"{type(error).__name__}: {error}",
+        hint="run the same command with GPU_ENV_DEBUG=1, and report the traceback",
+    )

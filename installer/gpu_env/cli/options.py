@@ -1,0 +1,146 @@
+"""Groups of options that several commands share. Each hands its command one record."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpu_env.model.host import PLATFORMS
+from gpu_env.model.request import Choice, Sources, Target
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def comma_list(_ctx: object, _param: object, values: tuple[str, ...]) -> tuple[str, ...]:
+    """A callback that reads `--only a,B --only c` as ("a", "b", "c")."""
+    words = [word.strip().lower() for value in values for word in value.split(",")]
+    if values and not any(words):
+        raise click.BadParameter("the list is empty")
+    return tuple(dict.fromkeys(filter(None, words)))
+
+
+def _bundle(argument: str, record: type, *options: Decorator) -> Decorator:
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> Any:
+            own = {f.name: values.pop(f.name) for f in fields(record) if f.name in values}
+            return command(**values, **{argument: record(**own)})
+
+        decorated: Command = bundled
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+as_json: Decorator = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+env: Decorator = click.option(
+    "--env",
+    metavar="NAME|PREFIX",
+    help="The environment. Default: $GPU_ENV, else the last installed.",
+)
+
+manifests: Decorator = click.option(
+    "--manifest",
+    "manifests",
+    type=PATH,
+    metavar="FILE",
+    multiple=True,
+    help="A site's own kind (repeatable).",
+)
+
+target = _bundle(
+    "target",
+    Target,
+    click.option("--driver", metavar="VERSION", help="The target's driver, such as 535.104.05."),
+    click.option(
+        "--arch",
+        "archs",
+        metavar="X.Y",
+        multiple=True,
+        help="A target GPU's compute capability, such as 8.0 or sm_80 (repeatable).",
+    ),
+    click.option(
+        "--platform",
+        type=click.Choice(PLATFORMS, case_sensitive=False),
+        help="The target's platform.",
+    ),
+    click.option("--glibc", metavar="VERSION", help="The target's glibc, such as 2.28."),
+    click.option(
+        "--for",
+        "files",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="Saved output of `nvidia-smi`, `detect --json` or `fleet --json` (repeatable).",
+    ),
+)
+
+choice = _bundle(
+    "choice",
+    Choice,
+    click.option(
+        "--kind",
+        default="auto",
+        metavar="KIND",
+        help="Such as cu118; see `gpu-env kinds`. Default: the best fit.",
+    ),
+    click.option("--cudnn", type=click.Choice([8, 9]), help="The major version of cuDNN."),
+    click.option(
+        "--only",
+        metavar="A,B",
+        multiple=True,
+        callback=comma_list,
+        help="Just these components, and what they need.",
+    ),
+    click.option(
+        "--with",
+        "extras",
+        metavar="A,B",
+        multiple=True,
+        callback=comma_list,
+        help="More components, such as nccl.",
+    ),
+    click.option(
+        "--for-binary",
+        "binaries",
+        type=PATH,
+        metavar="PATH",
+        multiple=True,
+        help="Choose what this program, wheel or venv needs (repeatable).",
+    ),
+    manifests,
+    click.option("--force", is_flag=True, help="Take the named kind even where it cannot run."),
+)
+
+sources = _bundle(
+    "sources",
+    Sources,
+    click.option("--index-url", metavar="URL", help="Default: pip's and uv's settings, else PyPI."),
+    click.option(
+        "--wheelhouse",
+        "wheelhouses",
+        type=PATH,
+        metavar="DIR",
+        multiple=True,
+        help="A folder of wheels to look in first (repeatable).",
+    ),
+    click.option("--offline", is_flag=True, help="Use no network."),
+    click.option(
+        "--connections",
+        type=click.IntRange(1, 32),
+        default=Sources.connections,
+        show_default=True,
+        metavar="N",
+        envvar="GPU_ENV_CONNECTIONS",
+        help="The most downloads at once.",
+    ),
+)

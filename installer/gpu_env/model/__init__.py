@@ -1,0 +1,1 @@
+"""Frozen records and errors. This file imports nothing, so that `gpu-env run` starts fast."""

@@ -1,0 +1,44 @@
+"""A machine, detected or described."""
+
+from dataclasses import dataclass
+
+PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64")
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """An NVIDIA GPU."""
+
+    name: str
+    arch: str | None
+    """Compute capability such as "9.0", or None where it is not known."""
+
+
+@dataclass(frozen=True)
+class OpenClDevice:
+    name: str
+    platform: str
+    type: str
+    """One of "gpu", "cpu" and "other"."""
+    version: str
+
+
+@dataclass(frozen=True)
+class Host:
+    driver: str | None
+    """The NVIDIA driver's version, as written."""
+    cuda: str | None
+    """The newest CUDA that the driver supports in full."""
+    gpus: tuple[Gpu, ...]
+    platform: str
+    glibc: str | None
+    label: str = "this host"
+    """What messages call it: "this host", "the target", a file or a node."""
+    described: bool = False
+    """True where flags or a file gave the driver or the GPUs."""
+    other_gpus: tuple[str, ...] = ()
+    """The names of AMD and Intel GPUs."""
+    opencl: tuple[OpenClDevice, ...] = ()
+    unsupported: str | None = None
+    """Why NVIDIA's wheels cannot run here at all: musl, Jetson."""
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Decisions with no I/O: data in, data out."""

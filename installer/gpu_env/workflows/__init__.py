@@ -1,0 +1,1 @@
+"""What each command does, as a short sequence of I/O and pure steps."""

@@ -1,0 +1,45 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.cli import PROGRAM, Result
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has a GPU_ENV_HOME of its own, and no active environment."""
+    for name in [name for name in os.environ if name.startswith("GPU_ENV")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GPU_ENV_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the real program in `tmp_path`, and insist on its exit code."""
+
+    def run(*arguments, code=0, env=None, cwd=tmp_path, **options):
+        done = subprocess.run(
+            [*PROGRAM, *map(str, arguments)],
+            env={**os.environ, **{key: str(value) for key, value in (env or {}).items()}},
+            cwd=cwd,
+            capture_output=True,
+            text=True,
+            **options,
+        )
+        assert "Traceback" not in done.stderr and "has a bug" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    return run
