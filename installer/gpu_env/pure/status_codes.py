@@ -1,0 +1,125 @@
+"""What the status codes of CUDA's driver and runtime mean for a user."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    """A finding id."""
+    cause: str
+    fix: str
+    names: tuple[str, ...]
+    """As the driver and the runtime print the code."""
+
+
+_FITTING_KIND = "run `gpu-env install` on this host, which picks the kind that fits it"
+_WAIT = "run it again when the GPU is free, or on another GPU; `nvidia-smi` shows who uses it"
+
+NO_DEVICE = 100
+OUT_OF_MEMORY = 2
+NO_BINARY_FOR_GPU = 209
+
+CAUSES = {
+    OUT_OF_MEMORY: Cause(
+        "gpu-busy",
+        "the GPU's memory is full",
+        _WAIT,
+        ("CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation"),
+    ),
+    3: Cause(
+        "driver-not-ready",
+        "the driver could not start",
+        'tell the admin: "cuInit fails with error 3; please check nvidia-smi and dmesg"',
+        ("CUDA_ERROR_NOT_INITIALIZED", "cudaErrorInitializationError"),
+    ),
+    34: Cause(
+        "driver-stub",
+        "a toolkit's stub of libcuda answered in place of the driver",
+        "remove the toolkit's `stubs` folder from LD_LIBRARY_PATH",
+        ("CUDA_ERROR_STUB_LIBRARY", "cudaErrorStubLibrary"),
+    ),
+    35: Cause(
+        "driver-too-old",
+        "the CUDA runtime is newer than the driver",
+        _FITTING_KIND,
+        ("cudaErrorInsufficientDriver",),
+    ),
+    46: Cause(
+        "gpu-busy",
+        "the GPU is busy: its compute mode admits no further process",
+        _WAIT,
+        ("CUDA_ERROR_DEVICE_UNAVAILABLE", "cudaErrorDevicesUnavailable"),
+    ),
+    NO_DEVICE: Cause(
+        "gpu-hidden",
+        "the driver sees no GPU",
+        "ask the scheduler for a GPU, and check CUDA_VISIBLE_DEVICES",
+        ("CUDA_ERROR_NO_DEVICE", "cudaErrorNoDevice"),
+    ),
+    101: Cause(
+        "gpu-hidden",
+        "a GPU was named that does not exist",
+        "check CUDA_VISIBLE_DEVICES against `nvidia-smi -L`",
+        ("CUDA_ERROR_INVALID_DEVICE", "cudaErrorInvalidDevice"),
+    ),
+    NO_BINARY_FOR_GPU: Cause(
+        "gpu-unsupported",
+        "this CUDA has no code for the GPU's architecture",
+        _FITTING_KIND,
+        ("CUDA_ERROR_NO_BINARY_FOR_GPU", "cudaErrorNoKernelImageForDevice"),
+    ),
+    214: Cause(
+        "driver-not-ready",
+        "the GPU's memory has an error that ECC could not correct",
+        'tell the admin: "the GPU reports uncorrectable ECC errors; see nvidia-smi -q -d ECC"',
+        ("CUDA_ERROR_ECC_UNCORRECTABLE", "cudaErrorECCUncorrectable"),
+    ),
+    222: Cause(
+        "driver-too-old",
+        "the PTX comes from a toolkit that is newer than the driver",
+        _FITTING_KIND,
+        ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "cudaErrorUnsupportedPtxVersion"),
+    ),
+    304: Cause(
+        "driver-not-ready",
+        "the system refused the driver a call, such as opening /dev/nvidia*",
+        'tell the admin: "cuInit fails with error 304; please let me open /dev/nvidia*"',
+        ("CUDA_ERROR_OPERATING_SYSTEM", "cudaErrorOperatingSystem"),
+    ),
+    802: Cause(
+        "driver-not-ready",
+        "the fabric manager, which NVSwitch systems need, is not running",
+        'tell the admin: "please start nvidia-fabricmanager, in the same version as the driver"',
+        ("CUDA_ERROR_SYSTEM_NOT_READY", "cudaErrorSystemNotReady"),
+    ),
+    803: Cause(
+        "driver-mismatch",
+        "the driver's library and its kernel module have different versions",
+        "remove any other libcuda.so.1 from LD_LIBRARY_PATH; if there is none, tell the admin: "
+        '"the NVIDIA driver was updated; please reboot this machine"',
+        ("CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "cudaErrorSystemDriverMismatch"),
+    ),
+    804: Cause(
+        "driver-mismatch",
+        "a forward-compatibility libcuda answered, and this GPU cannot use it",
+        "remove the toolkit's `compat` folder from LD_LIBRARY_PATH",
+        ("CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE", "cudaErrorCompatNotSupportedOnDevice"),
+    ),
+    999: Cause(
+        "driver-not-ready",
+        "the driver failed without a reason, most often because nvidia-uvm is not loaded",
+        'tell the admin: "cuInit fails with error 999; please run nvidia-modprobe -u -c 0"',
+        ("CUDA_ERROR_UNKNOWN", "cudaErrorUnknown"),
+    ),
+}
+
+
+def explain_status(code: int) -> Cause:
+    """The cause of a failure to start the driver or to open a GPU, for any code."""
+    return CAUSES.get(code) or Cause(
+        "driver-not-ready",
+        f"the driver failed with error {code}",
+        f'tell the admin: "CUDA fails with error {code}; please check nvidia-smi and dmesg"',
+        (),
+    )
