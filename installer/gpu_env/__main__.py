@@ -4,6 +4,11 @@ import sys
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["run"]:
+        from gpu_env.cli.fast import try_run
+
+        try_run(sys.argv[2:])
+
     from gpu_env.cli.main import run_command_line
 
     sys.exit(run_command_line(sys.argv[1:]))

@@ -1,0 +1,19 @@
+"""`gpu-env run`. Its usual forms start in `cli.fast`, and come here only to report an error."""
+
+import click
+
+from gpu_env.cli import options
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@options.env
+@click.argument("program", metavar="-- COMMAND...", nargs=-1, required=True)
+def command(env: str | None, program: tuple[str, ...]) -> None:
+    """Run a command inside an environment.
+
+    `--env auto` takes the installed environment that fits this node best.
+    """
+    from gpu_env.cluster.launch import launch
+    from gpu_env.prefix.locate import locate
+
+    launch(locate(env), program)

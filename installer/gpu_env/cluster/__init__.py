@@ -1,0 +1,1 @@
+"""Using an environment: activation, modulefiles, venv links and Slurm."""

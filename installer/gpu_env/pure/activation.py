@@ -1,0 +1,82 @@
+"""What activation sets. `run`, the shells, the modulefiles and `link` all render this table.
+
+`run` imports this module, so it must stay quick to import.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+ACTIVE = "GPU_ENV_ACTIVE"
+"""Holds the prefix to undo. GPU_ENV cannot serve, since users set it to choose a default."""
+OLD = "GPU_ENV_OLD_"
+"""Before a variable's name: the value that we replaced. Absent where there was none."""
+
+_TOOLKIT = "version.txt"
+_LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
+_VENDORS = "etc/OpenCL/vendors"
+
+
+class Setting(NamedTuple):
+    variable: str
+    template: str
+    """The value, with `{}` for the prefix."""
+    needs: str
+    """The path that the prefix must hold, since a variable that points at nothing does harm."""
+    separator: str = ""
+    """Set for a list, which gains the value at its front. Any other variable is replaced."""
+
+    def value(self, prefix: str) -> str:
+        return self.template.format(prefix)
+
+    @property
+    def around(self) -> tuple[str, str]:
+        """The text before and after the prefix."""
+        before, _, after = self.template.partition("{}")
+        return before, after
+
+
+SETTINGS = (
+    Setting("GPU_ENV", "{}", "."),
+    Setting("CUDA_HOME", "{}", _TOOLKIT),
+    Setting("CUDA_PATH", "{}", _TOOLKIT),
+    Setting("CUDAToolkit_ROOT", "{}", _TOOLKIT),
+    Setting("CUDA_ROOT", "{}", _LIBDEVICE),
+    Setting("CUDACXX", "{}/bin/nvcc", "bin/nvcc"),
+    Setting("OCL_ICD_VENDORS", "{}/" + _VENDORS, _VENDORS),
+    Setting("PATH", "{}/bin", "bin", ":"),
+    Setting("LD_LIBRARY_PATH", "{}/lib", "lib", ":"),
+    Setting("LIBRARY_PATH", "{}/lib", "lib", ":"),
+    Setting("CPATH", "{}/include", "include", ":"),
+    Setting("XLA_FLAGS", '--xla_gpu_cuda_data_dir="{}"', _LIBDEVICE, " "),
+)
+
+
+def enter(prefix: str, settings: list[Setting], environ: Mapping[str, str]) -> dict[str, str]:
+    """`environ` with these settings applied, and nothing left of an earlier environment."""
+    result = dict(environ)
+    # GPU_ENV names what a module or a link set, such as the login node's choice in a job.
+    for marker in (ACTIVE, "GPU_ENV"):
+        if (earlier := result.get(marker, "")).startswith("/"):
+            _leave(earlier, result)
+    result[ACTIVE] = prefix
+    for setting in settings:
+        name, value = setting.variable, setting.value(prefix)
+        if setting.separator and result.get(name):
+            value += setting.separator + result[name]
+        elif name in result:
+            result[OLD + name] = result[name]
+        result[name] = value
+    return result
+
+
+def _leave(prefix: str, environ: dict[str, str]) -> None:
+    """Take out only what we put in, so that whatever the user has changed since then stays."""
+    for setting in SETTINGS:
+        name, value, gap = setting.variable, setting.value(prefix), setting.separator
+        old = environ.pop(OLD + name, None)
+        if environ.get(name) == value:
+            del environ[name]
+            if old is not None:
+                environ[name] = old
+        elif gap and name in environ:
+            environ[name] = f"{gap}{environ[name]}{gap}".replace(gap + value + gap, gap, 1)[1:-1]
