@@ -42,3 +42,5 @@ class Host:
     unsupported: str | None = None
     """Why NVIDIA's wheels cannot run here at all: musl, Jetson."""
     warnings: tuple[str, ...] = ()
+    assumed: tuple[str, ...] = ()
+    """Which of "platform" and "glibc" no description gave, so that this host's stand in."""

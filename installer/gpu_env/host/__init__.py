@@ -1,0 +1,1 @@
+"""Finding out what this machine has: its driver, GPUs and system."""

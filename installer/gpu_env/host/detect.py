@@ -1,0 +1,95 @@
+"""This machine, from the best source that answers: libcuda, nvidia-smi, then the kernel."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from gpu_env.host import kernel, pci, system
+from gpu_env.host.driver import TIMEOUT_VARIABLE, driver_timeout, probe_driver
+from gpu_env.host.smi import ask_smi
+from gpu_env.manifests.drivers import cuda_for_driver
+from gpu_env.model.driver import DriverProbe
+from gpu_env.model.host import Gpu, Host
+from gpu_env.pure.descriptions_values import JETSON, Description
+
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+_NO_DEVICE = 100
+
+
+def detect_host(*, opencl: bool = False, root: Path = Path("/")) -> Host:
+    """Describe this machine. A source that hangs or fails becomes a warning."""
+    nvidia = _ask_nvidia(root)
+    unsupported = system.unsupported(root)
+    cards = pci.cards(root)
+    cuda = nvidia.cuda
+    if not cuda and nvidia.driver and unsupported != JETSON:
+        cuda = cuda_for_driver(nvidia.driver)
+    host = Host(
+        driver=nvidia.driver,
+        cuda=cuda,
+        gpus=nvidia.gpus,
+        platform=system.platform(),
+        glibc=system.glibc(),
+        other_gpus=tuple(card.name for card in cards if card.vendor != pci.NVIDIA),
+        unsupported=unsupported,
+        warnings=(*nvidia.warnings, *_unusable_gpus(nvidia, cards)),
+    )
+    if opencl:
+        from gpu_env.opencl.devices import list_devices
+
+        host = replace(host, opencl=list_devices())
+    return host
+
+
+def _ask_nvidia(root: Path) -> Description:
+    # An environment outlives this shell, so it must fit the GPUs that the shell hides as well.
+    everything = {name: value for name, value in os.environ.items() if name != _VISIBLE}
+    probe = probe_driver(env=everything, root=root)
+    warnings = list(_driver_troubles(probe))
+    driver = probe.kernel_version or (None if probe.is_stub else probe.library_version)
+    cuda = None if probe.is_stub else probe.cuda
+    gpus = tuple(Gpu(device.name, device.arch) for device in probe.devices)
+
+    # With MIG on, libcuda shows one instance and none of the other GPUs.
+    if not driver or not gpus or probe.failure or any(" MIG " in gpu.name for gpu in gpus):
+        smi = ask_smi(root, driver_timeout())
+        warnings += smi.warnings
+        driver, cuda = probe.kernel_version or smi.driver or driver, cuda or smi.cuda
+        gpus = smi.gpus if len(smi.gpus) > len(gpus) else gpus
+    if not gpus and not probe.timed_out:
+        listed = kernel.module_gpus(root, driver_timeout())
+        if listed is None:
+            warnings.append("the NVIDIA kernel module timed out while listing its GPUs")
+        gpus = listed or ()
+    return Description(driver=driver, cuda=cuda, gpus=gpus, warnings=tuple(warnings))
+
+
+def _driver_troubles(probe: DriverProbe) -> Iterator[str]:
+    library = probe.library or probe.soname
+    if probe.timed_out:
+        yield (
+            f"the driver timed out: {library} {probe.failure}; "
+            f"if it is only slow, set {TIMEOUT_VARIABLE}=60"
+        )
+    elif probe.failure:
+        yield f"the process that asked {library} {probe.failure}; run `gpu-env doctor`"
+    elif probe.is_stub:
+        yield f"{library} is a toolkit's stub, not a driver; run `gpu-env doctor`"
+    elif probe.status not in (None, 0, _NO_DEVICE):
+        yield f"the driver does not start: cuInit returned {probe.status}; run `gpu-env doctor`"
+    elif probe.load_error and probe.kernel_version:
+        yield f"the kernel module is loaded, but not its library: {probe.load_error}"
+    elif probe.kernel_version and probe.library_version not in (None, probe.kernel_version):
+        yield (
+            f"{library} is version {probe.library_version}, "
+            f"but the kernel module is {probe.kernel_version}"
+        )
+
+
+def _unusable_gpus(nvidia: Description, cards: list[pci.Card]) -> Iterator[str]:
+    visible = os.environ.get(_VISIBLE, "0")
+    if nvidia.gpus and visible.strip() in ("", "-1", "NoDevFiles"):
+        yield f"{_VISIBLE}={visible!r} hides every GPU from programs that start here"
+    if not nvidia.driver and not nvidia.cuda and any(card.vendor == pci.NVIDIA for card in cards):
+        yield "there is an NVIDIA GPU on the PCI bus, but no NVIDIA driver is loaded"

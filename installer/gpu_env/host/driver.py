@@ -1,0 +1,73 @@
+"""Asking NVIDIA's driver library, from a safe distance."""
+
+import ctypes
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gpu_env import child
+from gpu_env.host.kernel import module_version
+from gpu_env.model.driver import Device, DriverProbe
+from gpu_env.model.errors import InputError
+
+TIMEOUT_VARIABLE = "GPU_ENV_DRIVER_TIMEOUT"
+_DEFAULT_TIMEOUT = "10"
+# WSL2 and Jetson call the file libcuda.so.1.1, which is no driver version.
+_VERSIONED_NAME = re.compile(r"\.so\.([0-9]{3,4}(?:\.[0-9]+){1,2})$")
+
+
+def driver_timeout() -> float:
+    """How many seconds the driver, or nvidia-smi, gets to answer."""
+    text = os.environ.get(TIMEOUT_VARIABLE) or _DEFAULT_TIMEOUT
+    if not re.fullmatch(r"[0-9]{1,5}(\.[0-9]+)?", text) or not float(text):
+        raise InputError(
+            f"cannot use {TIMEOUT_VARIABLE}={text}",
+            cause="it is not a number of seconds above 0",
+            hint=f"unset it, or write it as {TIMEOUT_VARIABLE}=60",
+        )
+    return float(text)
+
+
+def probe_driver(
+    soname: str = "libcuda.so.1", env: Mapping[str, str] | None = None, *, root: Path = Path("/")
+) -> DriverProbe:
+    """Load the library as a program would, in a child. `env` replaces the whole environment."""
+    kernel_version = module_version(root)
+    if error := _not_found(soname, os.environ if env is None else env):
+        return DriverProbe(soname, load_error=error, kernel_version=kernel_version)
+
+    outcome = child.call("gpu_env.host.libcuda", "ask", soname, timeout=driver_timeout(), env=env)
+    fields: dict[str, Any] = {}
+    devices = []
+    for reply in outcome.replies:
+        if "device" in reply:
+            devices.append(Device(**reply["device"]))
+        else:
+            fields |= reply
+    if "library" in fields:
+        named = _VERSIONED_NAME.search(os.path.realpath(fields["library"]))
+        fields["library_version"] = named and named[1]
+    return DriverProbe(
+        soname,
+        kernel_version=kernel_version,
+        devices=tuple(devices),
+        failure=outcome.failure,
+        timed_out=outcome.timed_out,
+        **fields,
+    )
+
+
+def _not_found(soname: str, env: Mapping[str, str]) -> str | None:
+    """The loader's message if no such file exists, which spares a login node the child."""
+    folders = re.split("[:;]", env.get("LD_LIBRARY_PATH", ""))
+    if any("$" in folder or os.path.lexists(os.path.join(folder, soname)) for folder in folders):
+        return None
+    try:
+        # With this flag the loader searches, but runs nothing of what it finds.
+        ctypes.CDLL(soname, mode=os.RTLD_NOLOAD)
+    except OSError as error:
+        if str(error).startswith(f"{soname}: cannot open"):
+            return str(error)
+    return None

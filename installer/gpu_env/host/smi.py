@@ -1,0 +1,33 @@
+"""Asking nvidia-smi, which can answer where the driver library does not."""
+
+import shutil
+from pathlib import Path
+
+from gpu_env.host.programs import run_program
+from gpu_env.model.errors import InputError
+from gpu_env.pure.descriptions import read_descriptions
+from gpu_env.pure.descriptions_values import Description
+
+_WSL_FOLDER = "usr/lib/wsl/lib"  # It is missing from PATH in ssh sessions and under sudo.
+_QUESTIONS = (
+    ("--query-gpu=name,driver_version,compute_cap", "--format=csv"),
+    ("--query-gpu=name,driver_version", "--format=csv"),  # Driver 470 has no compute_cap.
+    (),
+)
+
+
+def ask_smi(root: Path, timeout: float) -> Description:
+    """What it says. Where it hangs or fails, the description holds only a warning."""
+    program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=root / _WSL_FOLDER)
+    if program is None:
+        return Description()
+    for question in _QUESTIONS:
+        done = run_program([program, *question], timeout)
+        if done.code is None:
+            return Description(warnings=(f"{program} timed out: no answer in {timeout:g} s",))
+        try:
+            return read_descriptions(done.out, program)[0]
+        except InputError:
+            continue
+    said = (done.out + done.err).strip().partition("\n")[0][:200]
+    return Description(warnings=(f"{program} failed: {said or f'exit status {done.code}'}",))
