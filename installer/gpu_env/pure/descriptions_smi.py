@@ -10,7 +10,7 @@ from gpu_env.pure.gpu_names import gpu_named
 # Every pattern here sees lines whose runs of white space are one space.
 START = re.compile(r"NVIDIA-SMI (\d|N/A|version)|NVSMI LOG|NVRM version ?:", re.IGNORECASE)
 _FIELD = re.compile(
-    r"\b(driver version|kmd version|cuda version|cuda umd version|attached gpus) ?: ?([^ |]+)",
+    r"\b(driver version|kmd version|cuda version|cuda umd version|attached gpus) ?: ?([^\s|]+)",
     re.IGNORECASE,
 )
 _PRODUCT = re.compile(r"product (name|architecture) ?: ?(.+)", re.IGNORECASE)
