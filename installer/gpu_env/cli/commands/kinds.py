@@ -1,0 +1,25 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from gpu_env.cli import options, output
+from gpu_env.model.request import Target
+
+
+@click.command("kinds")
+@options.target
+@options.manifests
+@options.as_json
+def command(target: Target, manifests: tuple[Path, ...], as_json: bool) -> None:
+    """List the kinds, and whether each fits."""
+    from gpu_env.workflows.plan import list_kinds
+
+    verdicts = list_kinds(target, manifests)
+    if as_json:
+        output.print_json({"kinds": [asdict(verdict) for verdict in verdicts]})
+    else:
+        output.print_table(
+            ("KIND", "CUDA", "FITS", "WHY"),
+            [(v.kind, v.cuda or "-", "yes" if v.fits else "no", v.reason) for v in verdicts],
+        )

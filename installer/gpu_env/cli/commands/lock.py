@@ -1,0 +1,37 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from gpu_env.cli import options, output
+from gpu_env.model.request import Choice, Sources, Target
+from gpu_env.pure.wording import counted
+
+
+@click.command("lock")
+@click.option(
+    "-o",
+    "--output",
+    "path",
+    type=options.PATH,
+    default="pylock.toml",
+    show_default=True,
+    metavar="FILE",
+    help="The lock file.",
+)
+@options.choice
+@options.target
+@options.sources
+@options.as_json
+def command(path: Path, choice: Choice, target: Target, sources: Sources, as_json: bool) -> None:
+    """Write a PEP 751 lock file, for `install --lock`, pip or uv."""
+    from gpu_env.workflows.lock import write_lock
+
+    plan = write_lock(choice, target, sources, path)
+    for warning in plan.warnings:
+        output.warn(warning)
+    if as_json:
+        output.print_json({"file": str(path), **asdict(plan)})
+    else:
+        wheels = counted(len(plan.wheels), "wheel")
+        click.echo(f"Wrote {path}: {plan.kind} for {plan.platform}, with {wheels}")

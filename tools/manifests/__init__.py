@@ -1,0 +1,1 @@
+"""Generates `manifests/` from `recipes.toml` and the package index."""

@@ -1,0 +1,78 @@
+"""What `recipes.toml` says."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+
+from gpu_env.model.manifest import Candidate
+from gpu_env.model.plan import Family
+from gpu_env.model.versions import major, numbers
+from gpu_env.pure.architectures import served_by
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kind: str
+    family: Family = "cuda"
+    cuda: str | None = None
+    toolkit: str | None = None
+    held: str | None = None
+    pins: Mapping[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Limit:
+    wheels: str
+    min_arch: str = "0"
+    not_archs: tuple[str, ...] = ()
+    min_driver: str | None = None
+
+    def narrow(self, candidate: Candidate, toolkit: tuple[str, ...]) -> Candidate:
+        subject, wheel = Requirement(self.wheels), candidate.wheel
+        if subject.name != wheel.component or wheel.version not in subject.specifier:
+            return candidate
+        served = served_by(toolkit)
+        excluded = served_by(self.not_archs)
+        archs = tuple(
+            arch
+            for arch in candidate.only_archs or served
+            if numbers(arch) >= numbers(self.min_arch) and arch not in excluded
+        )
+        if not archs:
+            raise ValueError(f"the limits leave {wheel.filename} no GPU")
+        return replace(
+            candidate,
+            only_archs=archs if archs != served else (),
+            min_driver=self.min_driver or candidate.min_driver,
+        )
+
+
+@dataclass(frozen=True)
+class Recipes:
+    components: list[str]
+    default: Mapping[str, list[str]]
+    archs: Mapping[str, str]
+    limits: list[Limit]
+    kinds: list[Recipe]
+
+    def archs_of(self, cuda: str) -> tuple[str, ...]:
+        reached = [release for release in self.archs if numbers(release) <= numbers(cuda)]
+        return tuple(self.archs[max(reached, key=numbers)].split())
+
+    def default_of(self, cuda: str) -> list[str]:
+        return self.default[str(major(cuda))]
+
+
+def read_recipes(path: Path) -> Recipes:
+    data = tomllib.loads(path.read_text(encoding="utf-8"))
+    limits = [Limit(**_as_arguments(row)) for row in data.pop("limits", [])]
+    kinds = [Recipe(kind, **row) for kind, row in data.pop("kinds").items()]
+    return Recipes(**data, limits=limits, kinds=kinds)
+
+
+def _as_arguments(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in row.items()}
