@@ -13,11 +13,12 @@ class Cause:
     """As the driver and the runtime print the code."""
 
 
-_FITTING_KIND = "run `gpu-env install` on this host, which picks the kind that fits it"
+FITTING_KIND = "run `gpu-env install` on this host, which picks the kind that fits it"
 _WAIT = "run it again when the GPU is free, or on another GPU; `nvidia-smi` shows who uses it"
 
-NO_DEVICE = 100
 OUT_OF_MEMORY = 2
+STUB = 34
+NO_DEVICE = 100
 NO_BINARY_FOR_GPU = 209
 
 CAUSES = {
@@ -33,7 +34,7 @@ CAUSES = {
         'tell the admin: "cuInit fails with error 3; please check nvidia-smi and dmesg"',
         ("CUDA_ERROR_NOT_INITIALIZED", "cudaErrorInitializationError"),
     ),
-    34: Cause(
+    STUB: Cause(
         "driver-stub",
         "a toolkit's stub of libcuda answered in place of the driver",
         "remove the toolkit's `stubs` folder from LD_LIBRARY_PATH",
@@ -42,7 +43,7 @@ CAUSES = {
     35: Cause(
         "driver-too-old",
         "the CUDA runtime is newer than the driver",
-        _FITTING_KIND,
+        FITTING_KIND,
         ("cudaErrorInsufficientDriver",),
     ),
     46: Cause(
@@ -66,7 +67,7 @@ CAUSES = {
     NO_BINARY_FOR_GPU: Cause(
         "gpu-unsupported",
         "this CUDA has no code for the GPU's architecture",
-        _FITTING_KIND,
+        FITTING_KIND,
         ("CUDA_ERROR_NO_BINARY_FOR_GPU", "cudaErrorNoKernelImageForDevice"),
     ),
     214: Cause(
@@ -78,7 +79,7 @@ CAUSES = {
     222: Cause(
         "driver-too-old",
         "the PTX comes from a toolkit that is newer than the driver",
-        _FITTING_KIND,
+        FITTING_KIND,
         ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "cudaErrorUnsupportedPtxVersion"),
     ),
     304: Cause(

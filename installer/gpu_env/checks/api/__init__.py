@@ -1,0 +1,1 @@
+"""NVIDIA's C interfaces, as far as more than one check needs them."""

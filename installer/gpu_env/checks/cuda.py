@@ -1,0 +1,137 @@
+"""Run the checks of a CUDA environment, on every GPU that was asked for."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpu_env.checks import registry
+from gpu_env.checks.isolation import Worker, death, finding_of
+from gpu_env.checks.obstacles import obstacle_in
+from gpu_env.checks.shelf import Shelf
+from gpu_env.child import Outcome
+from gpu_env.model.environment import Environment
+from gpu_env.model.errors import InputError
+from gpu_env.model.finding import Finding
+from gpu_env.model.host import Host
+from gpu_env.pure.fit import misfit
+from gpu_env.pure.status_codes import FITTING_KIND
+from gpu_env.pure.wording import listed
+
+_GPUS_AT_ONCE = 4
+
+
+def check_ids() -> list[str]:
+    return ["load", "nvrtc", *registry.gpu_check_ids()]
+
+
+def run_checks(
+    environment: Environment,
+    ids: Sequence[str],
+    *,
+    device: str | None,
+    data: Path | None,
+    host: Callable[[], Host],
+) -> list[Finding]:
+    """`host` is called late, so that its detection can go on beside the checks."""
+    shelf = Shelf.of(environment)
+    on_gpu = [id for id in registry.gpu_check_ids() if id in ids]
+    with ThreadPoolExecutor() as pool:
+        parts = [pool.submit(run, shelf) for id, run in _WITHOUT_GPU.items() if id in ids]
+        computed = _GpuRun(shelf, on_gpu, data, host).findings(device) if on_gpu else []
+        findings = [finding for part in parts for finding in part.result()] + computed
+    # A library that cannot run here says only NOT_INITIALIZED or the like.
+    if reason := misfit(environment.plan, host()):
+        return [_blame(f, reason) if f.id in ids and f.status == "fail" else f for f in findings]
+    return findings
+
+
+def _blame(finding: Finding, reason: str) -> Finding:
+    return replace(finding, summary=f"{finding.summary}; {reason}", fix=FITTING_KIND)
+
+
+def _not_installed(id: str, components: list[str]) -> Finding:
+    return Finding(id, "skip", f"did not run: this environment has no {listed(components, 'or')}")
+
+
+def _load(shelf: Shelf) -> list[Finding]:
+    if not (jobs := list(shelf.components)):
+        return [_not_installed("load", ["library"])]
+    worker = Worker("without_gpu", "load", shelf)
+    together = worker.run(jobs)
+    outcomes = {job: worker.settle(job, jobs, together) for job in jobs}
+    return [finding_of(j, o) or death("load", f"loading {j}", o) for j, o in outcomes.items()]
+
+
+def _nvrtc(shelf: Shelf) -> list[Finding]:
+    if "libnvrtc" not in shelf.stems:
+        return [_not_installed("nvrtc", ["nvrtc"])]
+    outcome = Worker("without_gpu", "compile_kernel", shelf).run(["nvrtc"])
+    return [finding_of("nvrtc", outcome) or death("nvrtc", "the compiler", outcome)]
+
+
+_WITHOUT_GPU = {"load": _load, "nvrtc": _nvrtc}
+
+
+@dataclass(frozen=True)
+class _GpuRun:
+    shelf: Shelf
+    ids: list[str]
+    data: Path | None
+    host: Callable[[], Host]
+
+    def findings(self, device: str | None) -> list[Finding]:
+        # The first child lists the GPUs too, which spares most runs one start of the driver.
+        guess = 0 if device is None else int(device) if device.isdecimal() else None
+        with ThreadPoolExecutor(_GPUS_AT_ONCE) as pool:
+            started = pool.submit(self._worker(guess).run, self.ids)
+            lacking = {id: registry.lacking(id, self.shelf) for id in self.ids}
+            due = [id for id in self.ids if not lacking[id]]
+            first = started.result()
+            names = [name for reply in first.replies for name in reply.get("gpus", ())]
+
+            def on(index: int) -> list[Finding]:
+                together = first if index == guess else self._worker(index).run(due)
+                label = f"{names[index]} (GPU {index})"
+                return [replace(f, device=label) for f in self._settle(index, due, together)]
+
+            chosen = pool.map(on, _choose(names, device) if names and due else [])
+            ran = [f for part in chosen for f in part] if names else self._settle(0, due, first)
+        return ran + [_not_installed(id, lacking[id]) for id in self.ids if lacking[id]]
+
+    def _worker(self, index: int | None) -> Worker:
+        data = self.data and str(self.data)
+        return Worker("on_gpu", "compute", self.shelf, {"gpu": index, "data": data})
+
+    def _settle(self, index: int, due: list[str], together: Outcome) -> list[Finding]:
+        opened = {"opened": True} in together.replies
+        obstacles = [] if opened else [obstacle_in(together, self.host())]
+        findings = []
+        for id in due:
+            outcome = self._worker(index).settle(id, due, together) if opened else together
+            if finding := finding_of(id, outcome):
+                findings.append(finding)
+            elif obstacle := obstacle_in(outcome, self.host()):
+                obstacles.append(obstacle)
+                findings.append(obstacle.skip(id))
+            else:
+                findings.append(death(id, "the check", outcome))
+        return [*dict.fromkeys(o.finding for o in obstacles if o and o.finding), *findings]
+
+
+def _choose(names: list[str], device: str | None) -> list[int]:
+    chosen = [index for index, name in enumerate(names) if _matches(device, index, name)]
+    if not chosen:
+        visible = listed(f"{index} ({name})" for index, name in enumerate(names))
+        raise InputError(
+            f"no GPU matches --device {device}",
+            cause=f"the visible GPUs are {visible}",
+            hint="give one of those numbers, or a part of a name",
+        )
+    return chosen
+
+
+def _matches(device: str | None, index: int, name: str) -> bool:
+    if device is None:
+        return True
+    return int(device) == index if device.isdecimal() else device.lower() in name.lower()

@@ -1,0 +1,168 @@
+"""Keep what smoke showed, for each environment and node.
+
+Receipts lie in the user's own folders and never in the prefix, which may be shared and read-only.
+Each node has a file of its own, replaced by one rename, so that nodes need no lock.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from gpu_env.checks.shelf import stem_of
+from gpu_env.files import make_folders, read_text, write_text
+from gpu_env.model.environment import Environment
+from gpu_env.model.errors import InputError
+from gpu_env.model.finding import Finding
+from gpu_env.model.host import Host
+from gpu_env.prefix.locate import home
+from gpu_env.prefix.record import changed_files
+from gpu_env.pure import proof
+from gpu_env.pure.proof import Conditions, Receipt
+from gpu_env.pure.wording import counted
+
+_FORMAT = 1
+_LIMIT = 1_000_000
+
+
+class _Unreadable(Exception):
+    """Says why a receipt cannot be used."""
+
+
+def conditions(environment: Environment, host: Host) -> Conditions:
+    gpus = [gpu.name for gpu in host.gpus]
+    return Conditions(
+        driver=host.driver,
+        gpus=gpus if environment.plan.family == "cuda" else [*gpus, *host.other_gpus],
+        libraries={path: f.sha256 for path, f in environment.files.items() if stem_of(path)},
+        changed_files=changed_files(environment),
+    )
+
+
+def record(
+    environment: Environment,
+    host: Host,
+    findings: Sequence[Finding],
+    *,
+    all_checks: bool,
+    all_devices: bool,
+) -> None:
+    """Write this node's receipt, if there is anywhere to write it."""
+    receipt = Receipt(
+        host=_node(),
+        time=datetime.now(UTC).isoformat(),
+        conditions=conditions(environment, host),
+        findings=tuple(findings),
+        whole=proof.computing_devices(findings, ("gpu", "cpu")) if all_checks else [],
+    )
+    with suppress(_Unreadable):
+        receipt = proof.updated(
+            _latest(environment), receipt, partial=not (all_checks and all_devices)
+        )
+    fields = {"format": _FORMAT, "prefix": str(environment.prefix), **asdict(receipt)}
+    for folder in _folders(environment.prefix):
+        with suppress(OSError):
+            make_folders(folder)
+            return write_text(folder / _file_name(), json.dumps(fields, indent=1))
+    return None
+
+
+def proof_state(environment: Environment, host: Host) -> tuple[str, str]:
+    """One of "proven", "failed", "unproven" and "stale" for this node, and why."""
+    try:
+        receipt = _latest(environment)
+    except _Unreadable as error:
+        return "unproven", f"{error}; run `gpu-env smoke`"
+    state, reason = "unproven", "`gpu-env smoke` has not run on this host"
+    now = conditions(environment, host)
+    if receipt:
+        state, reason = proof.state(receipt, now, cpu_kind=environment.plan.family == "cpu")
+    return state, reason + _other_nodes(environment, now) if state == "unproven" else reason
+
+
+def forget(prefix: Path) -> None:
+    """Delete the receipts of an environment that has been removed."""
+    for folder in _folders(prefix):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _other_nodes(environment: Environment, now: Conditions) -> str:
+    """What a login node can know: how the same files fared on the nodes that have GPUs."""
+    nodes: dict[str, list[str]] = {"proven": [], "failed": []}
+    paths = {path.name: path for folder in _folders(environment.prefix) for path in _list(folder)}
+    for name in sorted(paths.keys() - {_file_name()}):
+        with suppress(_Unreadable):
+            if other := _latest(environment, name):
+                then = other.conditions
+                there = Conditions(then.driver, then.gpus, now.libraries, now.changed_files)
+                state, _ = proof.state(other, there, cpu_kind=False)
+                nodes.get(state, []).append(other.host)
+    return "".join(
+        f"; {state} on {names[0] if len(names) == 1 else counted(len(names), 'other node')}"
+        for state, names in nodes.items()
+        if names
+    )
+
+
+def _node() -> str:
+    return os.environ.get("SLURMD_NODENAME") or socket.gethostname()
+
+
+def _file_name() -> str:
+    return f"{quote(os.fsencode(_node()), safe='')}.json"
+
+
+def _folders(prefix: Path) -> list[Path]:
+    """In GPU_ENV_HOME, and for when that is a colleague's and read-only, in the user's state."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    key = hashlib.sha256(os.fsencode(prefix)).hexdigest()[:16]
+    return [Path(base, "receipts", key) for base in (home(), Path(state, "gpu-env"))]
+
+
+def _list(folder: Path) -> list[Path]:
+    try:
+        return [path for path in folder.iterdir() if path.suffix == ".json"]
+    except OSError:
+        return []
+
+
+def _latest(environment: Environment, name: str | None = None) -> Receipt | None:
+    paths = [folder / (name or _file_name()) for folder in _folders(environment.prefix)]
+    receipts = [_read(path) for path in paths if os.path.isfile(path)]
+    return max(receipts, key=lambda receipt: receipt.time, default=None)
+
+
+def _read(path: Path) -> Receipt:
+    try:
+        fields = json.loads(read_text(path, what="receipt", limit=_LIMIT))
+        if fields["format"] > _FORMAT:
+            raise _Unreadable(f"the receipt {path} comes from a newer gpu-env")
+        stored = fields["conditions"]
+        return Receipt(
+            host=str(fields["host"]),
+            time=str(fields["time"]),
+            conditions=Conditions(
+                stored["driver"],
+                list(map(str, stored["gpus"])),
+                {path: str(digest) for path, digest in stored["libraries"].items()},
+                list(map(str, stored["changed_files"])),
+            ),
+            findings=tuple(Finding(**finding) for finding in fields["findings"]),
+            whole=list(map(str, fields["whole"])),
+        )
+    except (
+        InputError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        raise _Unreadable(f"the receipt {path} is damaged") from error

@@ -1,0 +1,63 @@
+"""`gpu-env smoke`."""
+
+from pathlib import Path
+
+import click
+
+from gpu_env.cli import options, output
+from gpu_env.model.errors import InputError
+
+
+@click.command("smoke")
+@options.env
+@click.option(
+    "--only",
+    metavar="A,B",
+    multiple=True,
+    callback=options.comma_list,
+    help="Just these checks, such as determinant,cublas.",
+)
+@click.option("--device", metavar="N|NAME", help="One device's number, or a part of a name.")
+@click.option("--data", type=options.PATH, metavar="DIR", help="A folder with your MNIST files.")
+@click.option("--junit", type=options.PATH, metavar="FILE", help="Also write JUnit XML.")
+@click.option("--cpu-ok", is_flag=True, help="Exit 0 where only a CPU OpenCL device computed.")
+@options.as_json
+def command(
+    env: str | None,
+    only: tuple[str, ...],
+    device: str | None,
+    data: Path | None,
+    junit: Path | None,
+    cpu_ok: bool,
+    as_json: bool,
+) -> int:
+    """Prove that an environment computes the right numbers.
+
+    Exits 1 where a check failed, and 5 where nothing computed on a GPU.
+    """
+    from gpu_env.files import make_folders, write_text
+    from gpu_env.prefix.record import open_environment
+    from gpu_env.pure.junit import to_junit
+    from gpu_env.workflows.smoke import NOTHING_COMPUTED, exit_code, smoke
+
+    if junit and junit.exists() and not junit.is_file():
+        raise InputError(
+            f"cannot write JUnit XML to {junit}",
+            cause="it is not a regular file",
+            hint="name a file, as in --junit smoke.xml",
+        )
+    environment = open_environment(env)
+    findings = smoke(environment, only=only, device=(device or "").strip() or None, data=data)
+    if not as_json:
+        output.print_findings(findings)
+    if junit:
+        make_folders(junit.parent)
+        write_text(junit.resolve(), to_junit(environment.name, findings))
+    if as_json:
+        output.print_json({"findings": [finding.to_json() for finding in findings]})
+
+    code = exit_code(findings, cpu_ok=cpu_ok)
+    if code == NOTHING_COMPUTED:
+        on_cpu = exit_code(findings, cpu_ok=True) == 0
+        output.warn("nothing computed on a GPU" + ("; --cpu-ok accepts a CPU" if on_cpu else ""))
+    return code

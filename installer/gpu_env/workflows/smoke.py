@@ -1,0 +1,74 @@
+"""Prove an environment: run its checks, and keep a receipt."""
+
+import difflib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from gpu_env.checks import cuda, receipts
+from gpu_env.host.detect import detect_host
+from gpu_env.model.environment import Environment
+from gpu_env.model.errors import InputError
+from gpu_env.model.finding import Finding, any_failed
+from gpu_env.pure.proof import computing_devices
+from gpu_env.pure.wording import listed
+
+NOTHING_COMPUTED = 5
+
+_OPENCL_CHECKS = ("opencl-determinant", "opencl-mnist")
+
+
+def smoke(
+    environment: Environment,
+    *,
+    only: Sequence[str] = (),
+    device: str | None = None,
+    data: Path | None = None,
+) -> list[Finding]:
+    """Run the checks in `only`, or all, on the devices that match `device`, or on all."""
+    is_cuda = environment.plan.family == "cuda"
+    known = cuda.check_ids() if is_cuda else _OPENCL_CHECKS
+    _refuse_unknown(only, known, environment)
+    if data and (invalid := _check_data(data)):
+        return [invalid]
+
+    with ThreadPoolExecutor() as pool:
+        host = pool.submit(detect_host).result
+        if is_cuda:
+            ids = only or known
+            findings = cuda.run_checks(environment, ids, device=device, data=data, host=host)
+        else:
+            from gpu_env.opencl.smoke import run_checks
+
+            findings = run_checks(environment, only=tuple(only), device=device, data=data)
+    all_checks = not only or set(only) == set(known)
+    receipts.record(environment, host(), findings, all_checks=all_checks, all_devices=not device)
+    return findings
+
+
+def exit_code(findings: Sequence[Finding], *, cpu_ok: bool) -> int:
+    if any_failed(findings):
+        return 1
+    computed = computing_devices(findings, ("gpu", "cpu") if cpu_ok else ("gpu",))
+    return 0 if computed else NOTHING_COMPUTED
+
+
+def _refuse_unknown(only: Sequence[str], known: Sequence[str], environment: Environment) -> None:
+    for name in only:
+        if name not in known:
+            near = difflib.get_close_matches(name, known, n=1)
+            raise InputError(
+                f"{environment.name} has no check named {name}",
+                cause=f"its checks are {listed(known)}",
+                hint=f"did you mean --only {near[0]}?" if near else "name one of those with --only",
+            )
+
+
+def _check_data(folder: Path) -> Finding | None:
+    from gpu_env.checks.digits import load_digits
+
+    try:
+        load_digits(folder)
+    except InputError as error:
+        return Finding("data-invalid", "fail", f"{error.message}: {error.cause}", error.hint)
+    return None
