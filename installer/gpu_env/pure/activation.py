@@ -12,7 +12,7 @@ OLD = "GPU_ENV_OLD_"
 """Before a variable's name: the value that we replaced. Absent where there was none."""
 
 _TOOLKIT = "version.txt"
-_LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
+LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 _VENDORS = "etc/OpenCL/vendors"
 
 
@@ -40,14 +40,14 @@ SETTINGS = (
     Setting("CUDA_HOME", "{}", _TOOLKIT),
     Setting("CUDA_PATH", "{}", _TOOLKIT),
     Setting("CUDAToolkit_ROOT", "{}", _TOOLKIT),
-    Setting("CUDA_ROOT", "{}", _LIBDEVICE),
+    Setting("CUDA_ROOT", "{}", LIBDEVICE),
     Setting("CUDACXX", "{}/bin/nvcc", "bin/nvcc"),
     Setting("OCL_ICD_VENDORS", "{}/" + _VENDORS, _VENDORS),
     Setting("PATH", "{}/bin", "bin", ":"),
     Setting("LD_LIBRARY_PATH", "{}/lib", "lib", ":"),
     Setting("LIBRARY_PATH", "{}/lib", "lib", ":"),
     Setting("CPATH", "{}/include", "include", ":"),
-    Setting("XLA_FLAGS", '--xla_gpu_cuda_data_dir="{}"', _LIBDEVICE, " "),
+    Setting("XLA_FLAGS", '--xla_gpu_cuda_data_dir="{}"', LIBDEVICE, " "),
 )
 
 
