@@ -1,0 +1,1 @@
+"""Reading programs, and working out what the dynamic loader would do with them."""

@@ -1,0 +1,103 @@
+"""The files in a folder or a wheel that could be ELF files."""
+
+import os
+import re
+import zipfile
+from dataclasses import dataclass, field
+
+from gpu_env.loader.files import DAMAGED_ZIP
+from gpu_env.model.errors import InputError
+from gpu_env.pure.wording import size
+
+_MAX_ENTRIES = 500_000
+_MAX_DEPTH = 40
+_MAX_UNPACKED = 8_000_000_000
+_MAX_RATIO = 500
+
+_LIBRARY = re.compile(r"\.so(\.\d+)*$")
+_NEVER_ELF = (".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".txt", ".json", ".R", ".html")
+_NO_CODE = ("__pycache__", "include", ".git", "stubs")
+_OTHER_ENVIRONMENTS = ("pkgs", "envs")
+
+
+@dataclass
+class Contents:
+    paths: list[str] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+
+def is_library_name(path: str) -> bool:
+    return _LIBRARY.search(path) is not None
+
+
+def of_folder(top: str) -> Contents:
+    """Links to folders are not followed, so that no walk can loop or leave `top`."""
+    contents = Contents()
+    is_conda = os.path.isdir(f"{top}/conda-meta")
+    waiting, seen = [(top, 0)], 0
+    while waiting:
+        folder, depth = waiting.pop()
+        skipped = _NO_CODE + (_OTHER_ENVIRONMENTS if is_conda and not depth else ())
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if (seen := seen + 1) > _MAX_ENTRIES:
+                        raise _too_much(top, f"it holds more than {_MAX_ENTRIES:,} entries")
+                    if not entry.is_dir(follow_symlinks=False):
+                        contents.paths += [entry.path] * _may_be_elf(entry)
+                    elif depth == _MAX_DEPTH:
+                        contents.unreadable[entry.path] = f"is over {_MAX_DEPTH} folders deep"
+                    elif entry.name not in skipped:
+                        waiting.append((entry.path, depth + 1))
+        except OSError as error:
+            if folder == top:
+                raise
+            contents.unreadable[folder] = f"cannot be read: {error.strerror}"
+    contents.paths.sort()
+    return contents
+
+
+def _may_be_elf(entry: os.DirEntry[str]) -> bool:
+    if entry.name.endswith(_NEVER_ELF):
+        return False
+    return is_library_name(entry.name) or (
+        os.path.isfile(entry.path) and bool(entry.stat().st_mode & 0o111)
+    )
+
+
+def open_wheel(path: str) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(path)
+    except DAMAGED_ZIP as error:
+        raise InputError(
+            f"cannot read the wheel {path}",
+            cause=f"it is cut short, or is no zip file ({error})",
+            hint="download it again",
+        ) from error
+
+
+def of_wheel(wheel: zipfile.ZipFile) -> Contents:
+    path = str(wheel.filename)
+    if len(wheel.infolist()) > _MAX_ENTRIES:
+        raise _too_much(path, f"it holds more than {_MAX_ENTRIES:,} entries")
+    # zipfile sets no bound on what one read of another method may unpack.
+    if any(
+        m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in wheel.filelist
+    ):
+        raise _too_much(path, "it is packed with a method other than deflate")
+    members = [
+        member
+        for member in wheel.infolist()
+        if is_library_name(member.filename)
+        or (member.external_attr >> 16 & 0o111 and not member.filename.endswith(("/", *_NEVER_ELF)))
+    ]
+    limit = min(_MAX_UNPACKED, _MAX_RATIO * os.path.getsize(path))
+    if (unpacked := sum(member.file_size for member in members)) > limit:
+        raise _too_much(path, f"its binaries unpack to {size(unpacked)}, past {size(limit)}")
+    return Contents(sorted(f"{path}/{member.filename}" for member in members))
+
+
+def _too_much(path: str, cause: str) -> InputError:
+    return InputError(
+        f"cannot inspect {path}", cause=cause, hint="name the program, or one package's folder"
+    )

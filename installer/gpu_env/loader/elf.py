@@ -1,0 +1,200 @@
+"""Reading ELF files: only the few tables that a question needs, each within a limit."""
+
+import functools
+import os
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any
+
+from elftools.elf.structs import ELFStructs
+
+from gpu_env.model.versions import numbers
+
+MAGIC = b"\x7fELF"
+_MAX_ENTRIES = 10_000
+_MAX_TABLE = 256 << 20
+_MAX_STRING = 1 << 16
+_SAMPLE = 1 << 16
+_CHUNK = 4 << 20
+_NO_DEFAULT_FOLDERS = 0x800  # DF_1_NODEFLIB
+_GLOBAL = 1  # STB_GLOBAL
+
+_GLIBC = re.compile(rb"GLIBC_(2\.\d{1,3})[.\0]")
+_LIBRARY = re.compile(rb"lib(?:cu|nv|nccl|npp)[\w-]{1,40}\.so(?:\.\d{1,4}){0,4}(?=\0)")
+_LONGEST_LIBRARY = 80
+
+
+class BadElf(Exception):
+    """Says what is wrong with the file, in words that follow its name."""
+
+    is_damaged = True
+
+
+class NotElf(BadElf):
+    is_damaged = False
+
+
+@dataclass(frozen=True)
+class Elf:
+    machine: str
+    """Such as "64-bit x86_64". The loader passes over files of another machine."""
+    executable: bool = False
+    soname: str | None = None
+    needed: tuple[str, ...] = ()
+    rpath: str | None = None
+    """None also where DT_RUNPATH makes it void."""
+    runpath: str | None = None
+    default_folders: bool = True
+    glibc: str | None = None
+    """The newest glibc whose symbols it names."""
+
+
+@functools.cache
+def _structs(bits: int, little_endian: bool) -> Any:
+    # ELFFile builds these anew for each file, which costs ten times what reading one does.
+    structs = ELFStructs(little_endian=little_endian, elfclass=bits)
+    structs.create_basic_structs()
+    structs.create_advanced_structs()
+    return structs
+
+
+class ElfReader:
+    """Every method raises BadElf where the file is damaged."""
+
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self._stream = stream
+        self._size = size
+        start = stream.read(6)
+        if not start.startswith(MAGIC):
+            raise NotElf("is not an ELF file" if start else "is empty")
+        if len(start) < 6 or start[4] not in (1, 2) or start[5] not in (1, 2):
+            raise BadElf("has a damaged ELF header")
+        self._structs = _structs(32 * start[4], start[5] == 1)
+        self._header = next(self._table(self._structs.Elf_Ehdr, 0, 1))
+
+    def linkage(self) -> Elf:
+        """What the loader reads. Like it, we use segments, since sections can be stripped."""
+        header = self._header
+        name = str(header.e_machine).removeprefix("EM_").lower()
+        machine = f"{self._structs.elfclass}-bit {name}"
+        segments = list(self._table(self._structs.Elf_Phdr, header.e_phoff, header.e_phnum))
+        loads = [segment for segment in segments if segment.p_type == "PT_LOAD"]
+        for segment in loads:
+            self._require(segment.p_offset + segment.p_filesz)
+        tags = self._dynamic_tags(segments)
+        values = dict(tags)
+        strings = self._dynamic_strings(values, loads)
+
+        def text(tag: str) -> str | None:
+            return _string(strings, values[tag]) if tag in values else None
+
+        interpreted = any(segment.p_type == "PT_INTERP" for segment in segments)
+        glibcs = {version.decode() for version in _GLIBC.findall(strings)}
+        return Elf(
+            machine=machine,
+            executable=header.e_type == "ET_EXEC" or (interpreted and "DT_SONAME" not in values),
+            soname=text("DT_SONAME"),
+            needed=tuple(_string(strings, value) for tag, value in tags if tag == "DT_NEEDED"),
+            rpath=None if "DT_RUNPATH" in values else text("DT_RPATH"),
+            runpath=text("DT_RUNPATH"),
+            default_folders=not values.get("DT_FLAGS_1", 0) & _NO_DEFAULT_FOLDERS,
+            glibc=max(glibcs, key=numbers, default=None),
+        )
+
+    def symbols(self, *, defined: bool) -> frozenset[str]:
+        """The dynamic symbols that it defines, or else those that it cannot do without."""
+        sections = self._sections()
+        table = next((section for section in sections if section.sh_type == "SHT_DYNSYM"), None)
+        if table is None or table.sh_link >= len(sections):
+            return frozenset()
+        strings = self._read(sections[table.sh_link].sh_offset, sections[table.sh_link].sh_size)
+        # Name, binding and section. pyelftools takes seconds over the symbols of one PyTorch file.
+        fields = "IBxH16x" if self._structs.elfclass == 64 else "I8xBxH"
+        row = struct.Struct(("<" if self._structs.little_endian else ">") + fields)
+        rows = row.iter_unpack(self._read(table.sh_offset, table.sh_size // row.size * row.size))
+        return frozenset(
+            _string(strings, name)
+            for name, info, section in rows
+            if (section != 0 if defined else section == 0 and info >> 4 == _GLOBAL)
+        )
+
+    def library_strings(self, *, in_order: bool) -> frozenset[str]:
+        """Strings that end in the name of a GPU library, which it may hand to dlopen.
+
+        `in_order` reads the whole file once, for a stream in which going back is slow.
+        """
+        start, length = (None if in_order else self._read_only_data()) or (0, self._size)
+        self._require(start + length)
+        self._stream.seek(start)
+        names, text = set(), b""
+        while length and (chunk := self._stream.read(min(length, _CHUNK))):
+            length -= len(chunk)
+            text = text[-_LONGEST_LIBRARY:] + chunk
+            names.update(_LIBRARY.findall(text))
+        return frozenset(name.decode() for name in names)
+
+    def sample(self) -> bytes:
+        """Its start, which holds the build id and the place of everything else."""
+        return self._read(0, min(self._size, _SAMPLE))
+
+    def _dynamic_tags(self, segments: list[Any]) -> list[tuple[str, int]]:
+        tags: list[tuple[str, int]] = []
+        dynamic = next((segment for segment in segments if segment.p_type == "PT_DYNAMIC"), None)
+        if dynamic is not None:
+            layout = self._structs.Elf_Dyn
+            for entry in self._table(layout, dynamic.p_offset, dynamic.p_filesz // layout.sizeof()):
+                if entry.d_tag == "DT_NULL":
+                    break
+                tags.append((entry.d_tag, entry.d_val))
+        return tags
+
+    def _dynamic_strings(self, values: dict[str, int], loads: list[Any]) -> bytes:
+        if (address := values.get("DT_STRTAB")) is None:
+            return b""
+        for load in loads:
+            if 0 <= (offset := address - load.p_vaddr) < load.p_filesz:
+                return self._read(load.p_offset + offset, values.get("DT_STRSZ", 0))
+        raise BadElf("has a string table that lies outside it")
+
+    def _sections(self) -> list[Any]:
+        return list(self._table(self._structs.Elf_Shdr, self._header.e_shoff, self._header.e_shnum))
+
+    def _read_only_data(self) -> tuple[int, int] | None:
+        sections = self._sections()
+        if self._header.e_shstrndx >= len(sections):
+            return None
+        table = sections[self._header.e_shstrndx]
+        names = self._read(table.sh_offset, table.sh_size)
+        for section in sections:
+            if names.startswith(b".rodata\0", section.sh_name):
+                return section.sh_offset, section.sh_size
+        return 0, 0
+
+    def _table(self, layout: Any, offset: int, count: int) -> Iterator[Any]:
+        if count > _MAX_ENTRIES:
+            raise BadElf(f"has a table of {count:,} entries, past the limit of {_MAX_ENTRIES:,}")
+        step = layout.sizeof()
+        data = self._read(offset, count * step)
+        return (layout.parse(data[at : at + step]) for at in range(0, len(data), step))
+
+    def _read(self, offset: int, length: int) -> bytes:
+        self._require(offset + length)
+        if length > _MAX_TABLE:
+            raise BadElf(f"has a table past the limit of {_MAX_TABLE >> 20} MiB")
+        self._stream.seek(offset)
+        if len(data := self._stream.read(length)) < length:
+            raise BadElf("is cut short")
+        return data
+
+    def _require(self, end: int) -> None:
+        if end > self._size:
+            raise BadElf(f"is cut short: it has {self._size:,} bytes, and needs at least {end:,}")
+
+
+def _string(table: bytes, offset: int) -> str:
+    end = table.find(b"\0", offset, offset + _MAX_STRING) if offset < len(table) else -1
+    if end < 0:
+        raise BadElf("has a damaged string table")
+    return os.fsdecode(table[offset:end])

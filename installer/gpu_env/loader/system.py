@@ -1,0 +1,64 @@
+"""Where glibc's loader looks on this host, whichever program it loads."""
+
+import os
+import re
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+CACHE = "/etc/ld.so.cache"
+
+_CACHE_MAGIC = b"glibc-ld.so.cache1.1"
+_CACHE_HEADER = struct.Struct("=20sI24x")
+_CACHE_ENTRY = struct.Struct("=4xII4xQ")
+
+
+@dataclass(frozen=True)
+class System:
+    library_path: tuple[str, ...]
+    preloads: tuple[str, ...]
+    cache: Mapping[str, tuple[str, ...]]
+    defaults: tuple[str, ...]
+    lib: str
+    """What `$LIB` stands for."""
+    processor: str
+
+    @property
+    def machine(self) -> str:
+        """As `Elf.machine` writes it."""
+        return f"64-bit {self.processor.replace('ppc64le', 'ppc64')}"
+
+
+def read_system(environ: Mapping[str, str], cache: str = CACHE) -> System:
+    processor = os.uname().machine
+    multiarch = f"lib/{processor}-linux-gnu"
+    is_debian = os.path.isdir(f"/usr/{multiarch}")
+    libs = (multiarch, "lib") if is_debian else ("lib64",)
+    library_path = environ.get("LD_LIBRARY_PATH")
+    return System(
+        library_path=tuple(re.split("[:;]", library_path)) if library_path else (),
+        preloads=tuple(filter(None, re.split("[: ]", environ.get("LD_PRELOAD", "")))),
+        cache=_read_cache(cache),
+        defaults=tuple(f"{top}/{lib}" for lib in libs for top in ("", "/usr")),
+        lib=libs[0],
+        processor=processor,
+    )
+
+
+def _read_cache(path: str) -> dict[str, tuple[str, ...]]:
+    """Like the loader, we go on without a cache that is missing or damaged."""
+    paths: dict[str, tuple[str, ...]] = {}
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read()
+        # Before glibc 2.32, a table in an older format comes first.
+        data = data[data.index(_CACHE_MAGIC) :]
+        _, count = _CACHE_HEADER.unpack_from(data)
+        entries = data[_CACHE_HEADER.size :][: count * _CACHE_ENTRY.size]
+        for key, value, capabilities in _CACHE_ENTRY.iter_unpack(entries):
+            name, file = (os.fsdecode(data[at : data.index(0, at)]) for at in (key, value))
+            if not capabilities:
+                paths[name] = (*paths.get(name, ()), file)
+    except (OSError, ValueError, struct.error):
+        return {}
+    return paths

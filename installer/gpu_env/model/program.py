@@ -1,0 +1,109 @@
+"""A user's program, and what the dynamic loader would do with it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Form = Literal["executable", "library", "folder", "wheel", "log", "host"]
+"""What was inspected. A log and the host's own library path are read as programs too."""
+
+Rule = Literal[
+    "its path", "LD_PRELOAD", "RPATH", "LD_LIBRARY_PATH", "RUNPATH", "preload", "cache", "default"
+]
+"""Why a file answers. "preload" means that Python code or a sibling has loaded it by then."""
+
+How = Literal["needed", "opened", "mentioned"]
+"""In DT_NEEDED; known to be opened at run time; or only a string that may be."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A library file on disk."""
+
+    path: str
+    real: str
+    size: int
+    soname: str | None
+    glibc: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another build of a library, which lost to the one that answers."""
+
+    copy: Copy
+    symbols: tuple[str, ...]
+    """What the requester imports that this build has, and the winner lacks."""
+    own: bool
+    """Whether it came with the program."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """One file's request for one library."""
+
+    name: str
+    requester: str
+    how: How = "needed"
+    found: Copy | None = None
+    rule: Rule | None = None
+    problem: str | None = None
+    """A file of this name that the loader cannot use, and why."""
+    rival: Rival | None = None
+
+
+@dataclass(frozen=True)
+class Load:
+    """Everything that loading one file asks for, in the loader's order."""
+
+    root: str
+    links: tuple[Link, ...]
+    executable: bool = False
+    has_rpath: bool = False
+    glibc: str | None = None
+    foreign: str | None = None
+    """The machine that it was built for, where that is not this one."""
+
+
+@dataclass(frozen=True)
+class Want:
+    """One sign that a program uses a component."""
+
+    component: str
+    source: str
+    """Such as "libfoo.so asks for libcublas.so.11"."""
+    cuda_majors: tuple[int, ...] = ()
+    cudnn_major: int | None = None
+    library: str | None = None
+    installed_by_pip: bool = False
+
+
+@dataclass(frozen=True)
+class Program:
+    path: str
+    form: Form
+    loads: tuple[Load, ...] = ()
+    copies: tuple[Copy, ...] = ()
+    """The GPU libraries in it, or in the Python environment around it."""
+    hints: tuple[Want, ...] = ()
+    """What its metadata says, and strings that name several versions of a library."""
+    environment: str | None = None
+    """The venv or conda environment that it is, or lies in."""
+    packages: frozenset[str] = frozenset()
+    """The top-level Python packages in it."""
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    """Files and folders in it that could not be read, each with the reason."""
+
+    def links(self) -> Iterator[tuple[Load, Link]]:
+        return ((load, link) for load in self.loads for link in load.links)
+
+    def holds(self, path: str) -> bool:
+        return f"{path}/".startswith(f"{self.environment or self.path}/")

@@ -1,0 +1,1 @@
+"""Causes of faults. Each diagnosis is a pure function of gathered evidence."""
