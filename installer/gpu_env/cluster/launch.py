@@ -3,10 +3,12 @@
 import errno
 import os
 import signal
+import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from gpu_env.cluster.environ import activated
+from gpu_env.cluster.venvs import jax_warning
 from gpu_env.model.errors import GpuEnvError
 
 _NOT_RUNNABLE, _NOT_FOUND = 126, 127  # As in a shell.
@@ -16,6 +18,8 @@ _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 def launch(prefix: str, command: Sequence[str]) -> NoReturn:
     """Replace this process, so that the exit code and the signals are the program's own."""
     environ = activated(prefix, _inherited())
+    if warning := jax_warning(prefix, command[0], environ):
+        print(f"warning: {warning}", file=sys.stderr, flush=True)
     handlers = {number: signal.signal(number, signal.SIG_DFL) for number in _IGNORED_BY_PYTHON}
     try:
         if not command[0]:
@@ -36,7 +40,9 @@ def _inherited() -> dict[str, str]:
     except OSError:
         return environ
     environ.pop("LC_CTYPE", None)
-    environ.update(entry.split("=", 1) for entry in entries if entry.startswith("LC_CTYPE="))
+    for entry in entries:
+        if entry.startswith("LC_CTYPE="):
+            environ["LC_CTYPE"] = entry.removeprefix("LC_CTYPE=")
     return environ
 
 

@@ -1,4 +1,4 @@
-"""`gpu-env run`. Its usual forms start in `cli.fast`, and come here only to report an error."""
+"""`gpu-env run`. The usual forms start in `cli.fast`; `--env auto` and errors come here."""
 
 import click
 
@@ -13,7 +13,10 @@ def command(env: str | None, program: tuple[str, ...]) -> None:
 
     `--env auto` takes the installed environment that fits this node best.
     """
+    from gpu_env.cli.progress import reporter
     from gpu_env.cluster.launch import launch
-    from gpu_env.prefix.locate import locate
+    from gpu_env.workflows.activate import select
 
-    launch(locate(env), program)
+    with reporter() as terminal:
+        prefix = select(env, terminal)
+    launch(prefix, program)

@@ -1,0 +1,39 @@
+"""`gpu-env activate`."""
+
+import os
+import sys
+
+import click
+
+from gpu_env.cli import options, output
+from gpu_env.pure.shells import SHELLS
+
+
+@click.command()
+@options.env
+@click.option(
+    "--shell",
+    type=click.Choice(list(SHELLS), case_sensitive=False),
+    help="Default: the shell that runs this command.",
+)
+def command(env: str | None, shell: str | None) -> None:
+    """Print the code that makes this shell use an environment.
+
+    \b
+    bash, zsh, sh:  eval "$(gpu-env activate)"
+    fish:           gpu-env activate | source
+    tcsh:           eval "`gpu-env activate`"
+
+    `gpu_env_deactivate` undoes it. `--env auto` takes the environment that fits this node best.
+    """
+    from gpu_env.cli.progress import reporter
+    from gpu_env.cluster.venvs import jax_warning
+    from gpu_env.workflows.activate import select, shell_code
+
+    with reporter() as terminal:
+        prefix = select(env, terminal)
+    if warning := jax_warning(prefix, "python3", os.environ):
+        output.warn(warning)
+    click.echo(os.fsencode(shell_code(prefix, shell)), nl=False)
+    if sys.stdout.isatty():
+        output.warn("nothing is active until your shell runs this: see `gpu-env activate --help`")

@@ -1,0 +1,26 @@
+"""`gpu-env link`."""
+
+from pathlib import Path
+
+import click
+
+from gpu_env.cli import options, output
+
+
+@click.command()
+@click.argument("venv", type=options.PATH)
+@options.env
+@options.as_json
+def command(venv: Path, env: str | None, as_json: bool) -> None:
+    """Make a venv or conda environment use an environment, with no activation."""
+    from gpu_env.cli.progress import reporter
+    from gpu_env.prefix.locate import locate
+    from gpu_env.workflows.link import link
+
+    prefix = locate(env)
+    with reporter() as terminal:
+        files = link(venv, prefix, terminal)
+    if as_json:
+        output.print_json({"prefix": prefix, "files": list(map(str, files))})
+    else:
+        click.echo(f"{venv} now uses {prefix}. Restart any Python or kernel that is running.")

@@ -1,0 +1,43 @@
+"""`gpu-env module`."""
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from gpu_env.cli import options, output
+from gpu_env.pure.wording import counted
+
+
+@click.command()
+@click.option(
+    "--dir", "folder", type=options.PATH, metavar="DIR", required=True, help="Where to write."
+)
+@click.option(
+    "--default",
+    metavar="NAME",
+    help="What gpu-env/auto takes on a node with no GPU. Default: the last installed.",
+)
+@options.as_json
+def command(folder: Path, default: str | None, as_json: bool) -> None:
+    """Write modulefiles for Lmod and Environment Modules.
+
+    Each environment gets one, and gpu-env/auto chooses among them on the node that loads it.
+    """
+    from gpu_env.cli.progress import reporter
+    from gpu_env.workflows.module import write_modules
+
+    folder = Path(os.path.abspath(folder))
+    with reporter() as terminal:
+        written, removed, default = write_modules(folder, default, terminal)
+    if as_json:
+        output.print_json({"files": list(map(str, written)), "removed": list(map(str, removed))})
+        return
+    if removed:
+        click.echo(f"Removed {counted(len(removed), 'stale file')}.")
+    if written:
+        click.echo(f"Wrote {counted(len(written), 'file')}. With no GPU, auto takes {default}.")
+        click.echo(f"With Lmod:\n  module use {shlex.quote(str(folder / 'lua'))}")
+        click.echo(f"With Environment Modules:\n  module use {shlex.quote(str(folder / 'tcl'))}")
+        click.echo("Then:\n  module load gpu-env/auto")

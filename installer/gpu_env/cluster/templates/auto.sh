@@ -1,0 +1,81 @@
+# @STAMP@
+# Chooses as `gpu-env run --env auto` does, with no Python.
+# Prints the prefix, or an empty line where none fits; then a note for the user, if there is one.
+set -f
+exec 2> /dev/null < /dev/null
+LC_ALL=C PATH=$PATH:/usr/bin:/bin:/usr/lib/wsl/lib
+export LC_ALL PATH
+
+take_default() {
+  printf '%s\n%s, so it takes the default, %s\n' @DEFAULT_PREFIX@ "$1" @DEFAULT_NAME@
+  exit 0
+}
+
+# A process stuck in the driver outlives SIGKILL. Only `cat` holds our pipe, so we do not wait.
+ask() {
+  timeout -s KILL "${GPU_ENV_DRIVER_TIMEOUT:-10}" \
+    /bin/sh -c 'nvidia-smi --query-gpu="$1" --format=csv,noheader | cat' sh "$1"
+}
+
+# Driver 470 and older give only a GPU's name.
+arch_of() {
+  words=$(printf '%s\n' "$1" | tr -s '()_ -' '     ')
+  while read -r arch pattern; do
+    if printf '%s\n' "$words" | grep -Eiqw "$pattern"; then
+      echo "$arch"
+      return
+    fi
+  done <<'MODELS'
+@MODELS@
+MODELS
+}
+
+at_least() {
+  printf '%s\n' "$2" "$1" | sort -CV
+}
+
+for fields in name,driver_version,compute_cap name,driver_version; do
+  answer=$(ask "$fields") || take_default "nvidia-smi gave no answer in time"
+  gpus=$(printf '%s\n' "$answer" | grep -E '^[^,]+, *[0-9]+\.[0-9]' | sort -u)
+  [ -n "$gpus" ] && break
+done
+[ -n "$gpus" ] || take_default "found no working NVIDIA GPU on this node"
+
+driver=$(printf '%s\n' "$gpus" | head -n 1 | cut -d , -f 2 | tr -cd 0-9.)
+archs=$(printf '%s\n' "$gpus" | while read -r gpu; do
+  printf '%s\n' "$gpu" | cut -d , -f 3 | grep -Eo '[0-9]+\.[0-9]+' || arch_of "${gpu%%,*}"
+done)
+glibc=$(getconf GNU_LIBC_VERSION | tr -cd 0-9.)
+
+# Platform, oldest glibc, oldest driver, and the compute capabilities. Empty means no limit.
+fits() {
+  [ "$1" = "linux-$(uname -m)" ] && at_least "$glibc" "$2" && at_least "$driver" "$3" || return
+  for arch in $archs; do
+    case " ${4:-$arch} " in *" $arch "*) ;; *) return 1 ;; esac
+  done
+}
+
+# Prefix, name, CUDA, the first driver branch with that CUDA, then what `fits` takes.
+consider() {
+  fits "$5" "$6" "$7" "$8" || return
+  if at_least "$driver" "$4"; then
+    printf '%s\n' "$1"
+    exit 0
+  fi
+  if [ "$3" != "$oldest" ]; then
+    oldest=$3 chosen=$1
+    note="$2 is newer than driver $driver, and runs under minor-version compatibility"
+  fi
+}
+
+# Prefix and name.
+consider_opencl() {
+  [ -n "$chosen" ] || chosen=$1 note="no installed CUDA fits this node, so it takes $2"
+}
+
+oldest='' chosen=''
+note="no installed environment fits this node (driver $driver); see \`gpu-env resolve\` on it"
+
+# Newest first.
+@CANDIDATES@
+printf '%s\n%s\n' "$chosen" "$note"

@@ -1,0 +1,72 @@
+-- @STAMP@
+local prefix = @PREFIX@
+local automatic = @AUTOMATIC@
+
+-- The variable, the text before and after the prefix, the path that it needs, a list's separator.
+local settings = {
+@SETTINGS@
+}
+
+help(@HELP@)
+whatis(@WHATIS@)
+conflict(@CONFLICTS@)
+
+local function choose()
+  local script = pathJoin(dirname(myFileName()), ".auto.sh"):gsub("'", "'\\''")
+  local chosen, note = subprocess("/bin/sh '" .. script .. "'"):match("^([^\n]*)\n?([^\n]*)")
+  if chosen == "" then LmodError("gpu-env/auto: " .. note) end
+  if note ~= "" then LmodMessage("gpu-env/auto: " .. note) end
+  return chosen
+end
+
+local function exists(path)
+  return isDir(path) or isFile(path)
+end
+
+local function names(variable)
+  local found = {}
+  for name in (os.getenv(variable) or ""):gmatch("[%w_]+") do found[name] = true end
+  return found
+end
+
+-- Lmod unsets a variable that it would leave empty.
+local function restore_empty(name)
+  local commands = {
+    sh = 'export NAME="${NAME-}"',
+    csh = "printenv NAME > /dev/null || setenv NAME",
+    fish = "set -q NAME; or set -gx NAME ''",
+  }
+  local command = commands[myShellType()]
+  if command then execute({cmd = (command:gsub("NAME", name)), modeA = {"unload"}}) end
+end
+
+-- An unload undoes what the load recorded: the node and the prefix may have changed since.
+local unloading = mode() == "unload"
+local were_set, were_empty = names("GPU_ENV_MODULE_SET"), names("GPU_ENV_MODULE_EMPTY")
+if unloading then
+  prefix = os.getenv("GPU_ENV_MODULE") or prefix
+elseif mode() == "load" then
+  if automatic then prefix = choose() end
+  if not exists(prefix .. "/gpu-env.json") then
+    LmodError("gpu-env: " .. prefix .. " is gone, or you may not read it")
+  end
+end
+
+local set, empty = {}, {}
+for _, setting in ipairs(settings) do
+  local name, separator, needs = setting[1], setting[5], prefix .. "/" .. setting[4]
+  local value, old = setting[2] .. prefix .. setting[3], os.getenv(name)
+  if (unloading and were_set[name]) or (not unloading and exists(needs)) then
+    set[#set + 1] = name
+    if old == "" then empty[#empty + 1] = name end
+    if separator == ":" then
+      prepend_path(name, value)
+    else
+      pushenv(name, (separator ~= "" and old and old ~= "") and value .. separator .. old or value)
+    end
+    if unloading and were_empty[name] then restore_empty(name) end
+  end
+end
+setenv("GPU_ENV_MODULE", prefix)
+setenv("GPU_ENV_MODULE_SET", table.concat(set, ":"))
+setenv("GPU_ENV_MODULE_EMPTY", table.concat(empty, ":"))

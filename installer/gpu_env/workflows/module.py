@@ -1,0 +1,57 @@
+"""`module`: write the modulefiles of every installed environment."""
+
+from pathlib import Path
+
+from gpu_env.cluster import owned
+from gpu_env.cluster.modulefiles import LUA, TCL, modulefiles
+from gpu_env.model.environment import Environment
+from gpu_env.model.errors import InputError
+from gpu_env.model.reporter import Reporter
+from gpu_env.prefix.locate import installed
+from gpu_env.prefix.record import load
+from gpu_env.pure.wording import listed
+
+_BREAKS_TCSH = "!{["
+
+
+def write_modules(
+    folder: Path, default: str | None, reporter: Reporter
+) -> tuple[list[Path], list[Path], str]:
+    """Returns the files written, the stale files removed, and the default's name."""
+    environments = {name: load(Path(prefix)) for name, prefix in installed().items()}
+    for name, environment in list(environments.items()):
+        if reason := _unfit(environment):
+            reporter.warn(f"{name} gets no module: {reason}; `gpu-env activate` still serves it")
+            del environments[name]
+        elif marks := [repr(mark) for mark in _BREAKS_TCSH if mark in str(environment.prefix)]:
+            reporter.warn(f"{name}'s module may not load in tcsh: its path holds {listed(marks)}")
+    if default and default not in environments:
+        raise InputError(
+            f"cannot make {default} the default",
+            cause="no environment with a module has that name",
+            hint=f"choose among: {listed(environments) or 'none yet'}",
+        )
+    default = default or next(reversed(environments), "")
+    texts = modulefiles(list(environments.values()), environments[default]) if default else {}
+    files = {folder / path: text for path, text in texts.items()}
+    present = [path for form in (LUA, TCL) for path in sorted((folder / form).glob("*"))]
+    stale = [path for path in present if path not in files and owned.is_ours(path)]
+    if not files and not stale:
+        raise InputError(
+            "there are no modulefiles to write",
+            cause="no environment that can have one is installed",
+            hint="run `gpu-env install`, or set GPU_ENV_HOME to where the environments are",
+        )
+    owned.write_all(files)
+    for path in stale:
+        path.unlink()
+    return sorted(files), stale, default
+
+
+def _unfit(environment: Environment) -> str | None:
+    if environment.name == "default":
+        return "module systems reserve that name"
+    # A module system prints code for the shell to run, and leaves a line break in it unquoted.
+    if not str(environment.prefix).isprintable():
+        return "its path holds a character that cannot be printed"
+    return None
