@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpu_env.checks.idx import IdxError, Items, read_idx
+from gpu_env.checks.idx import MOST_ITEMS, IdxError, Items, read_idx
 from gpu_env.checks.network import BATCH, CLASSES, SIDE, Digits
 from gpu_env.model.errors import InputError
 
@@ -21,15 +21,15 @@ _GET_AGAIN = "download the file again, or leave out --data to use the digits tha
 def load_digits(folder: Path | None = None) -> Digits:
     """Read the user's folder, or our sample. Raises InputError, whose message names the file."""
     images_path, labels_path = _find_pair(folder or SAMPLE)
-    images = _read(images_path, "images", (SIDE, SIDE))
-    labels = _read(labels_path, "labels", ())
+    images = _read(images_path, "images", (SIDE, SIDE), keep=BATCH)
+    labels = _read(labels_path, "labels", (), keep=MOST_ITEMS)
     if images.count != labels.count:
         problem = f"holds {labels.count:,} labels for the {images.count:,} images of {images_path}"
         raise _invalid(labels_path, problem, "take both files from the same set")
     if max(labels.head) >= CLASSES:
         raise _invalid(labels_path, f"holds the label {max(labels.head)}, which is no digit")
     if not any(labels.head):
-        raise _invalid(labels_path, "starts with labels that are all zeros")
+        raise _invalid(labels_path, "holds labels that are all zeros")
     if len(set(images.head)) == 1:
         value = images.head[0] or "zeros"
         raise _invalid(images_path, f"starts with blank images: their pixels are all {value}")
@@ -49,10 +49,10 @@ def _unreadable(path: Path, error: OSError) -> InputError:
     return _invalid(path, f"cannot be read ({error.strerror})", hint)
 
 
-def _read(path: Path, what: str, shape: tuple[int, ...]) -> Items:
+def _read(path: Path, what: str, shape: tuple[int, ...], keep: int) -> Items:
     try:
         with path.open("rb") as file:
-            return read_idx(file, what, shape, keep=BATCH)
+            return read_idx(file, what, shape, keep)
     except IdxError as error:
         raise _invalid(path, str(error)) from error
     except OSError as error:

@@ -1,0 +1,138 @@
+"""Every signature and constant that we call through ctypes, held against NVIDIA's own headers.
+
+The compiler is the judge. Only the headers are fetched, by Range, from the pinned wheels.
+"""
+
+import functools
+import importlib
+import pkgutil
+import re
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from gpu_env.checks.api import cublas, cudnn
+from gpu_env.checks.api.binding import Api
+from gpu_env.manifests.catalog import load_catalog
+from gpu_env.pure.status_codes import CAUSES
+from tools.manifests.index import Index
+
+pytestmark = pytest.mark.index
+
+INDEX = "https://pypi.org/simple"
+KINDS = ["cu117", "cu118", "cu124", "cu130", "cu135"]
+COMMON = ("runtime", "nvcc", "crt", "cccl", "cublas", "cusparse")
+HEADER = re.compile(r"nvidia/\w+/include/((?:crt/|nv/(?:detail/)?)[^/]+|[^/]+\.h(?:pp)?)")
+
+PRELUDE = r"""
+#include <string_view>
+#include <type_traits>
+template <class T> constexpr char letter =
+    std::is_pointer_v<T> ? 'p'
+    : std::is_same_v<T, double> ? 'd'
+    : !std::is_integral_v<T> && !std::is_enum_v<T> ? '?'
+    : sizeof(T) == 4 ? 'i' : sizeof(T) == 8 ? 'q' : '?';
+template <class R, class... A> constexpr bool takes(R (*)(A...), std::string_view letters) {
+    const char found[] = {letter<R>, letter<A>..., 0};
+    return letters == found;
+}
+"""
+
+
+def bindings():
+    modules = [
+        importlib.import_module(found.name)
+        for package in map(importlib.import_module, ("gpu_env.checks.api", "gpu_env.checks.gpu"))
+        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    ]
+    return [module for module in modules if isinstance(getattr(module, "API", None), Api)]
+
+
+def constants(module):
+    pattern = re.compile(r"(CU|NVRTC)[A-Z]*_\w+")
+    return {name: value for name, value in vars(module).items() if pattern.fullmatch(name)}
+
+
+def claims(api, values):
+    signatures = {name: "i" + letters.replace(" ", "") for name, letters in api.functions.items()}
+    if api.status_name:
+        signatures[api.status_name] = "pi"
+    return [f'takes({name}, "{letters}")' for name, letters in signatures.items()] + [
+        f"{name} == {value}" for name, value in values.items()
+    ]
+
+
+def wheels(kind, *components):
+    candidates = load_catalog()[kind].candidates
+    linux = [c.wheel for c in candidates if "linux-x86_64" in c.platforms]
+    return [wheel for wheel in linux if wheel.component in components]
+
+
+@pytest.fixture(scope="module")
+def complaints(tmp_path_factory):
+    """What the compiler says against some claims, given one wheel of a kind."""
+    index = Index(INDEX)
+
+    @functools.cache
+    def headers(name, filename):
+        folder = tmp_path_factory.mktemp("include")
+        (published,) = (file for file in index.wheels(name) if file.filename == filename)
+        with index.open(published) as archive:
+            for member in archive.namelist():
+                if match := HEADER.fullmatch(member):
+                    (folder / match[1]).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / match[1]).write_bytes(archive.read(member))
+        return folder
+
+    def compile_claims(kind, wheel, names, statements):
+        folders = [headers(w.name, w.filename) for w in (wheel, *wheels(kind, *COMMON))]
+        lines = [f"#include <{name}>" for name in names] + [PRELUDE]
+        lines += [f'static_assert({claim}, R"({claim})");' for claim in statements]
+        done = subprocess.run(
+            ["g++", "-std=c++17", "-w", "-fsyntax-only", "-H", "-xc++", "-"]
+            + [f"-I{folder}" for folder in folders],
+            input="\n".join(lines),
+            capture_output=True,
+            text=True,
+        )
+        assert f". {folders[0]}/{names[0]}" in done.stderr, "another header answered"
+        errors = [line for line in done.stderr.splitlines() if "error:" in line]
+        assert bool(errors) == bool(done.returncode), done.stderr
+        return errors
+
+    return compile_claims
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("module", bindings(), ids=lambda module: module.API.component)
+def test_signatures_and_constants(complaints, kind, module):
+    api = module.API
+    candidates = wheels(kind, "runtime" if api.component == "driver" else api.component)
+    assert candidates
+    for wheel in candidates:
+        assert not complaints(kind, wheel, [api.header], claims(api, constants(module))), wheel
+
+
+def test_cudnn_8_and_9_are_both_covered_with_their_own_statuses(complaints):
+    old, new = cudnn.API.wrong_arch
+    statuses = {
+        "8": f"CUDNN_STATUS_ARCH_MISMATCH == {old}",
+        "9": f"CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH == {new}",
+    }
+    by_major = {wheel.version[0]: wheel for wheel in wheels("cu118", "cudnn")}
+    for major, claim in statuses.items():
+        assert not complaints("cu118", by_major[major], ["cudnn.h"], [claim])
+
+
+def test_status_codes(complaints):
+    statements = [f"{name} == {code}" for code, cause in CAUSES.items() for name in cause.names]
+    (runtime,) = wheels("cu118", "runtime")
+    assert not complaints("cu118", runtime, ["cuda.h", "driver_types.h"], statements)
+
+
+def test_a_wrong_signature_or_constant_is_caught(complaints):
+    wrong = replace(cublas.API, functions={"cublasSaxpy_v2": "p q p pi pi", "cublasCreate_v2": ""})
+    (wheel,) = wheels("cu118", "cublas")
+    errors = complaints("cu118", wheel, [wrong.header], claims(wrong, {"CUBLAS_OP_T": 2}))
+    assert len(errors) == 3

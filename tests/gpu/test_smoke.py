@@ -1,0 +1,150 @@
+"""The CUDA checks on a real GPU: they pass when all is well, and fail when it is not."""
+
+import ctypes
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import gpu_env
+from gpu_env.checks.api import driver
+from gpu_env.checks.receipts import proof_state
+from gpu_env.checks.registry import gpu_check_ids
+from gpu_env.host.detect import detect_host
+from gpu_env.prefix.record import load
+
+pytestmark = pytest.mark.gpu
+
+# The check, a file under gpu_env/checks, and a change to it that spoils what the GPU computes.
+SABOTAGE = [
+    ("determinant", "gpu/determinant.cu", "product = -product;", ""),
+    ("determinant", "gpu/determinant.cu", "*result = product;", "*result = 1.0f;"),
+    ("determinant", "gpu/determinant.cu", "*result = product;", ";"),
+    ("mnist", "api/cudnn.py", "CUDNN_CROSS_CORRELATION = 1", "CUDNN_CROSS_CORRELATION = 0"),
+    ("mnist", "gpu/mnist.py", "dnn.tanh_backward(active, d_active, norm.output)", "d_active"),
+    ("mnist", "gpu/mnist.py", "times=-network.RATE", "times=0"),
+    ("cublas", "api/cublas.py", "scalar(1), *factors", "scalar(1.001), *factors"),
+    ("cudnn", "api/cudnn.py", "1.0, *running", "0.5, *running"),
+    ("cudnn", "gpu/cudnn.py", "backward(gpu_x, gpu_dy,", "backward(gpu_dy, gpu_x,"),
+    ("cufft", "gpu/cufft.py", "CUFFT_FORWARD = -1", "CUFFT_FORWARD = 1"),
+    ("curand", "gpu/curand.py", "SOBOL32 = 201", "SOBOL32 = 161"),
+    ("cusolver", "gpu/cusolver.py", "getrf(handle, n, n,", "getrf(handle, n, n - 1,"),
+    ("cusparse", "gpu/cusparse.py", "columns.astype(np.int32)", "columns.astype(np.int32) // 2"),
+]
+
+
+def first_on_path(folder):
+    return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """Copy the package with one change, and return the variables that make the copy run."""
+
+    def edit(file, old, new):
+        copy = shutil.copytree(Path(gpu_env.__file__).parent, tmp_path / "installer" / "gpu_env")
+        (tmp_path / "manifests").symlink_to(Path(__file__).parents[2] / "manifests")
+        source = (copy / "checks" / file).read_text()
+        assert source.count(old) == 1
+        (copy / "checks" / file).write_text(source.replace(old, new))
+        return first_on_path(copy.parent)
+
+    return edit
+
+
+@pytest.fixture
+def smoke(cli):
+    """The findings of the first GPU by id. They are printed too, for `pytest -rP`."""
+
+    def run(prefix, *options, code=0, env=None):
+        result = cli("smoke", "--env", prefix, "--device=0", "--json", *options, code=code, env=env)
+        for finding in result.json["findings"]:
+            print(finding["status"], finding["id"], finding["summary"], sep="  ")
+        return {finding["id"]: finding for finding in result.json["findings"]}
+
+    return run
+
+
+def not_passed(findings):
+    return {id: f["status"] for id, f in findings.items() if f["status"] != "pass"}
+
+
+def test_cu118_computes_the_determinant_and_skips_what_it_lacks(smoke, cu118):
+    findings = smoke(cu118)
+    assert not_passed(findings) == dict.fromkeys(set(gpu_check_ids()) - {"determinant"}, "skip")
+    assert findings["determinant"]["library"] == f"{cu118}/lib/libnvrtc.so.11.2"
+    assert "through cuda-python" in findings["determinant"]["summary"]
+
+
+def test_every_check_passes_on_every_gpu_with_the_prefixs_libraries(cli, cu130, gpus):
+    result = cli("smoke", "--env", cu130, "--json")
+    for finding in result.json["findings"]:
+        assert finding["status"] == "pass"
+        assert finding["library"].startswith(f"{cu130}/lib/")
+        assert "loaded too" not in finding["summary"]
+    for id in gpu_check_ids():
+        devices = [(f["device"], f["device_type"]) for f in result.findings(id)]
+        assert devices == [(f"{gpu.name} (GPU {gpu.ordinal})", "gpu") for gpu in gpus]
+
+
+def test_ctypes_launches_where_cuda_python_cannot(smoke, cu118, tmp_path):
+    (tmp_path / "cuda.py").write_text("raise RuntimeError('cuGetProcAddress_v2 not found')")
+    findings = smoke(cu118, "--only=determinant", env=first_on_path(tmp_path))
+    assert "through ctypes" in findings["determinant"]["summary"]
+
+
+def test_every_check_has_a_sabotage():
+    assert {row[0] for row in SABOTAGE} == set(gpu_check_ids())
+
+
+@pytest.mark.parametrize(("id", "file", "old", "new"), SABOTAGE)
+def test_a_spoilt_computation_fails(smoke, cu130, edited, id, file, old, new):
+    finding = smoke(cu130, "--only", id, code=1, env=edited(file, old, new))[id]
+    assert finding["status"] == "fail"
+    assert "where NumPy has" in finding["summary"] or "NaN" in finding["summary"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [("__import__('os').abort()", "SIGABRT"), ("__import__('time').sleep(600)", "no answer")],
+)
+def test_a_library_that_aborts_or_hangs_costs_no_other_result(
+    smoke, cu130, edited, statement, words
+):
+    env = edited("gpu/cufft.py", "plan = ctypes.c_int()", statement)
+    findings = smoke(cu130, code=1, env=env | {"GPU_ENV_DRIVER_TIMEOUT": "0.8"})
+    assert not_passed(findings) == {"cufft": "fail"}
+    assert words in findings["cufft"]["summary"]
+
+
+def test_a_kernel_that_spoils_the_context_costs_no_other_result(smoke, cu130, edited):
+    env = edited("gpu/determinant.cu", "*result = product;", "__trap();")
+    assert not_passed(smoke(cu130, code=1, env=env)) == {"determinant": "fail"}
+
+
+def test_a_copy_from_elsewhere_fails(smoke, cu130, tmp_path):
+    copy = shutil.copy(cu130 / "lib" / "libcurand.so.10", tmp_path)
+    finding = smoke(cu130, "--only=curand", code=1, env={"LD_PRELOAD": copy})["curand"]
+    assert (finding["status"], finding["library"]) == ("fail", copy)
+
+
+@pytest.mark.parametrize("left", [100e6, 750e6])
+def test_a_full_gpu_is_busy_and_not_broken(smoke, cu130, left):
+    """First no room for a context, then no room for the libraries in it."""
+    library = driver.start_driver()
+    block = library.create("cuMemAlloc_v2", driver.open_gpu(library, 0).free_memory() - int(left))
+    try:
+        findings = smoke(cu130, code=5)
+    finally:
+        ctypes.CDLL("libcuda.so.1").cuMemFree_v2(block)
+    assert not_passed(findings) == {"gpu-busy": "warn", **dict.fromkeys(gpu_check_ids(), "skip")}
+
+
+def test_a_hidden_gpu_does_not_undo_a_proof(cli, cu118, gpus):
+    cli("smoke", "--env", cu118)
+    hidden = cli("smoke", "--env", cu118, "--json", code=5, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert hidden.findings("gpu-hidden")
+    state, reason = proof_state(load(cu118), detect_host())
+    assert state == "proven"
+    assert gpus[0].name in reason
