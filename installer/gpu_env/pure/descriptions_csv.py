@@ -10,6 +10,7 @@ from gpu_env.pure.gpu_names import arch_of, has_brand
 
 _COLUMNS = {"name": "name", "gpu_name": "name", "driver_version": "driver", "compute_cap": "arch"}
 _NO_VALUE = re.compile(r"|N/A|ERR!|\[.*\]", re.IGNORECASE)
+_NAME = re.compile(r"(?!GPU-)[A-Za-z][\w ().-]{2,60}")
 _WITH_HEADER = "save `nvidia-smi --query-gpu=name,driver_version,compute_cap --format=csv`"
 
 Row = dict[str, str]
@@ -34,34 +35,38 @@ def is_csv(line: str) -> bool:
 
 def _rows(lines: Sequence[str]) -> Iterator[Row]:
     header: list[str] = []
-    for line in lines:
-        cells = _cells(line)
+    for cells in map(_cells, lines):
         if columns := _header(cells):
             header = columns
-        elif row := _by_header(cells, header) or _by_shape(cells):
+        elif header and len(cells) == len(header):
+            if row := _by_header(cells, header):
+                yield row
+        elif row := _by_shape(cells):
+            if header:
+                cause = f"the row {', '.join(cells)[:80]!r} does not have the header's columns"
+                raise Unreadable(cause, _WITH_HEADER)
             yield row
 
 
 def _cells(line: str) -> list[str]:
+    # A table's row is no CSV, nor is the pasted command, which lists the header's words.
+    if "|" in line or "--" in line:
+        return []
     delimiter = next((mark for mark in "\t;" if mark in line.strip()), ",")
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [" ".join(cell.split()) for cell in cells]
 
 
 def _header(cells: list[str]) -> list[str]:
-    # The command that made the file, pasted above it, lists the same words.
-    if any("--" in cell for cell in cells):
-        return []
     columns = [_COLUMNS.get(re.sub("[ -]", "_", cell.lower()), "") for cell in cells]
     return columns if any(columns) else []
 
 
 def _by_header(cells: list[str], header: list[str]) -> Row:
-    if len(cells) != len(header):
+    # With one column, a prompt or a remark has as many cells as a row.
+    if len(cells) == 1 and not (cells[0][:1].isdigit() or has_brand(cells[0])):
         return {}
     row = {k: v for k, v in zip(header, cells, strict=True) if k and not _NO_VALUE.fullmatch(v)}
-    if len(cells) == 1 and not _by_shape(cells):
-        return {}
     if "arch" in row:
         # A spreadsheet saves 9.0 as 9, or as 9,0.
         row["arch"] = re.sub(r"^([0-9]+)$", r"\1.0", row["arch"].replace(",", "."))
@@ -76,23 +81,20 @@ def _by_shape(cells: list[str]) -> Row:
     """Tell the columns by their looks. A line with neither a driver nor a name is no row."""
     # Without units, a power limit such as 400.00 has the shape of a driver.
     drivers = [cell for cell in cells if DRIVER.fullmatch(cell) and not cell.endswith(".00")]
+    drivers = [driver for driver in drivers if driver.count(".") == 2] or drivers
     archs = [cell for cell in cells if RELEASE.fullmatch(cell)]
-    names = [cell for cell in cells if _is_name(cell, alone=not drivers and not archs)]
+    words = [cell for cell in cells if _NAME.fullmatch(cell)]
+    names = [word for word in words if has_brand(word)]
+    if drivers:
+        names = names or [word for word in words if arch_of(word)] or words[:1]
+    elif not archs:
+        # With no version beside it, a sentence that begins with a brand must not pass for a GPU.
+        names = [name for name in names if arch_of(name)]
     if not drivers and not names:
         return {}
-    drivers = [driver for driver in drivers if driver.count(".") == 2] or drivers
     found = {"driver": drivers, "arch": archs, "name": names}
     for values in found.values():
         if len(set(values)) > 1:
             cause = f"without a header, {values[0]!r} and {values[1]!r} cannot be told apart"
             raise Unreadable(cause, _WITH_HEADER)
     return {key: values[0] for key, values in found.items() if values}
-
-
-def _is_name(cell: str, *, alone: bool) -> bool:
-    """With no version beside it, prose that mentions a GPU must not pass for one."""
-    if len(cell) > 60 or not re.fullmatch(r"[\w ().-]+", cell):
-        return False
-    if alone:
-        return has_brand(cell) and arch_of(cell) is not None
-    return has_brand(cell) or (" " not in cell and cell.isupper() and arch_of(cell) is not None)

@@ -12,11 +12,11 @@ from gpu_env.pure.descriptions_values import (
     RELEASE,
     Description,
     Unreadable,
-    abridged,
     parse_arch,
     parse_driver,
     parse_glibc,
 )
+from gpu_env.pure.hostlist import hostlist
 
 FORMAT = 1
 _KEYS = "driver cuda gpus platform glibc other_gpus opencl unsupported assumed warnings".split()  # noqa: SIM905
@@ -104,7 +104,7 @@ def _read_nodes(nodes: Sequence[dict[str, Any]]) -> list[Description]:
             str(node.node) for node in read if not (node.driver or node.cuda)
         ]
         read = with_driver
-    notes = [f"not checked: {abridged(names)} {why}" for why, names in left_out.items() if names]
+    notes = [f"not checked: {hostlist(names)} {why}" for why, names in left_out.items() if names]
     return [replace(read[0], warnings=(*read[0].warnings, *notes)), *read[1:]]
 
 

@@ -1,7 +1,6 @@
 """The values that describe a machine, and how people spell them."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpu_env.model.errors import InputError
@@ -93,7 +92,3 @@ def parse_platform(text: str) -> str:
         cause="NVIDIA publishes no wheels under that name",
         hint=f"give {listed(PLATFORMS, 'or')}",
     )
-
-
-def abridged(nodes: Sequence[str]) -> str:
-    return listed(nodes if len(nodes) <= 3 else [*nodes[:2], f"{len(nodes) - 2:,} more"])

@@ -9,7 +9,8 @@ import re
 from gpu_env.model.host import Gpu
 
 # The first row with a pattern that matches whole words of the name wins.
-_MODELS = (
+# The `auto` module hands these to `grep -E`, so they stay within its syntax, plus \d.
+MODELS = (
     ("12.1", "GB10"),
     ("12.0", r"RTX 50[5-9]0 ?D?|RTX PRO \d{3,4}D? Blackwell"),
     ("10.3", "G?B300"),
@@ -44,7 +45,7 @@ def arch_of(name: str) -> str | None:
     if name.endswith(("...", "…")):
         return None
     words = " ".join(re.split(r"[\s()_-]+", name))
-    for arch, pattern in _MODELS:
+    for arch, pattern in MODELS:
         if re.search(rf"\b({pattern})\b", words, re.IGNORECASE):
             return arch
     return None

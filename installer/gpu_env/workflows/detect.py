@@ -15,15 +15,15 @@ from gpu_env.pure.descriptions import read_descriptions
 from gpu_env.pure.descriptions_values import (
     JETSON,
     Description,
-    abridged,
     is_jetson,
     parse_arch,
     parse_driver,
     parse_glibc,
     parse_platform,
 )
+from gpu_env.pure.hostlist import hostlist
 
-_FILE_LIMIT = 16_000_000
+_FILE_LIMIT = 64_000_000  # Room for a thousand nodes of eight GPUs, with their smoke findings.
 
 
 def describe(target: Target, *, opencl: bool = False) -> tuple[Host, ...]:
@@ -55,7 +55,7 @@ def _read_file(path: Path, flags: Description) -> Iterator[Host]:
         machine = replace(_overridden(described, flags), node=None, warnings=())
         machines.setdefault(machine, []).append(described)
     for number, (machine, alike) in enumerate(machines.items(), 1):
-        nodes = abridged([described.node for described in alike if described.node])
+        nodes = hostlist([described.node for described in alike if described.node])
         label = f"{source} ({nodes or f'machine {number}'})" if len(machines) > 1 else source
         warnings = dict.fromkeys(text for described in alike for text in described.warnings)
         yield _complete(replace(machine, warnings=tuple(warnings)), label)

@@ -1,0 +1,84 @@
+"""Time the merging of node reports: `python benchmarks/fleet.py [NODES]`.
+
+The reports are made up, from a seed. The time covers all that `fleet --json` does once the jobs
+have ended: reading the manifests and each report, grouping, resolving, covering and writing JSON.
+"""
+
+import json
+import random
+import statistics
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from gpu_env.manifests.catalog import load_catalog
+from gpu_env.manifests.drivers import cuda_for_driver
+from gpu_env.model.finding import Finding
+from gpu_env.model.host import Host
+from gpu_env.model.request import Target
+from gpu_env.pure.fleet import merge
+from gpu_env.pure.fleet_reports import findings_line, fleet_to_json, host_line, read_report
+from gpu_env.pure.gpu_names import gpu_named
+from gpu_env.workflows.detect import describe
+
+RUNS = 5
+GPUS_PER_NODE = 4
+CHECKS = ("load", "nvrtc", "determinant", "mnist", "cublas", "cudnn", "cufft", "curand")
+DRIVERS = ("470.256.02", "535.104.05", "550.144.03", "570.86.15", "580.95.05")
+# Each GPU, with the drivers that can drive it.
+MACHINES = {
+    "Tesla K80": DRIVERS[:1],
+    "Tesla P100-PCIE-16GB": DRIVERS,
+    "Tesla V100-SXM2-32GB": DRIVERS,
+    "Tesla T4": DRIVERS,
+    "NVIDIA A100-SXM4-80GB": DRIVERS,
+    "NVIDIA L40S": DRIVERS[1:],
+    "NVIDIA H100 80GB HBM3": DRIVERS[1:],
+    "NVIDIA B200": DRIVERS[3:],
+}
+
+
+def make_reports(count):
+    chance = random.Random(0)
+    findings = findings_line(Finding(check, "pass", "matches NumPy") for check in CHECKS)
+    reports = {}
+    for number in range(count):
+        name = chance.choice(list(MACHINES))
+        driver = chance.choice(MACHINES[name])
+        gpus = (gpu_named(name),) * GPUS_PER_NODE
+        host = Host(driver, cuda_for_driver(driver), gpus, "linux-x86_64", "2.28")
+        reports[f"gpu{number:04}"] = f"{host_line(host)}\n{findings}\n"
+    return reports
+
+
+def merged(reports):
+    nodes = [read_report(name, output)[0] for name, output in reports.items()]
+    return json.dumps(fleet_to_json(merge(load_catalog(), nodes)), indent=2)
+
+
+def timed(title, work):
+    seconds = []
+    for _ in range(RUNS):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    spread = f"{min(seconds):.2f} to {max(seconds):.2f}"
+    print(f"{title}: {statistics.median(seconds):.2f} s (median of {RUNS}; {spread})")
+    return result
+
+
+def main(count=1000):
+    text = timed(f"merging {count:,} reports", partial(merged, make_reports(count)))
+    fleet = json.loads(text)
+    kinds = ", ".join(install["kind"] for install in fleet["cover"])
+    print(f"{len(fleet['groups'])} groups and {len(load_catalog())} kinds; covered by {kinds}")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "fleet.json")
+        path.write_text(text)
+        timed("reading that with --for", partial(describe, Target(files=(path,))))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

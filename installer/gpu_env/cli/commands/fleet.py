@@ -1,0 +1,121 @@
+"""`gpu-env fleet`."""
+
+import signal
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from gpu_env.cli import options, output
+from gpu_env.model.finding import Finding
+from gpu_env.model.fleet import Fleet, Group
+from gpu_env.pure.hostlist import hostlist
+
+_DETECT_TIMEOUT, _SMOKE_TIMEOUT = 60, 300
+
+
+@click.command()
+@click.option("-p", "--partition", metavar="NAME", help="Default: every node that has GPUs.")
+@click.option("-w", "--nodelist", metavar="LIST", help="Just these nodes, such as gpu[01-08].")
+@click.option("-x", "--exclude", metavar="LIST", help="Leave out these nodes.")
+@click.option("-N", "--nodes", metavar="N", help="At most this many nodes, idle ones first.")
+@click.option("--gres", metavar="GRES", help="What each job asks for, such as gpu:1.")
+@click.option("--smoke", is_flag=True, help="Also prove an environment on each node.")
+@options.env
+@options.manifests
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 86_400),
+    metavar="SECONDS",
+    help=f"For each node, queue included. Default: {_DETECT_TIMEOUT}, or {_SMOKE_TIMEOUT} with "
+    "--smoke.",
+)
+@click.option(
+    "--parallel",
+    type=click.IntRange(1, 256),
+    default=16,
+    show_default=True,
+    metavar="N",
+    help="The most jobs at once.",
+)
+@options.as_json
+@click.argument("srun_options", nargs=-1, metavar="[-- SRUN_OPTION...]")
+def command(
+    smoke: bool,
+    env: str | None,
+    manifests: tuple[Path, ...],
+    timeout: int | None,
+    parallel: int,
+    as_json: bool,
+    srun_options: tuple[str, ...],
+    **for_srun: str | None,
+) -> int:
+    """Describe a Slurm cluster's nodes, and find the fewest kinds that cover them.
+
+    Each node gets one short job. Options after `--` go to srun; --env implies --smoke.
+    """
+    from gpu_env.cli.progress import reporter
+    from gpu_env.cluster.slurm_options import read_selection
+    from gpu_env.prefix.locate import locate
+    from gpu_env.pure.fleet_reports import fleet_to_json
+    from gpu_env.workflows.fleet import exit_code, survey
+
+    named = [f"--{name}={value}" for name, value in for_srun.items() if value is not None]
+    selection = read_selection([*srun_options, *named])
+    smoke = smoke or env is not None
+    # A closed terminal or a `kill` must cancel the jobs, as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    with reporter() as terminal:
+        fleet = survey(
+            selection,
+            environment=locate(env) if smoke else None,
+            manifests=manifests,
+            timeout=timeout or (_SMOKE_TIMEOUT if smoke else _DETECT_TIMEOUT),
+            parallel=parallel,
+            reporter=terminal,
+        )
+    if as_json:
+        output.print_json(fleet_to_json(fleet))
+    else:
+        _print_groups(fleet)
+        _print_findings(fleet)
+    return exit_code(fleet, smoked=smoke)
+
+
+def _print_groups(fleet: Fleet) -> None:
+    silent = [node.name for node in fleet.nodes if node.host is None]
+    rows = [_row(group) for group in fleet.groups]
+    rows += [(hostlist(silent), "?", "?", "?", "no report")] if silent else []
+    output.print_table(("NODES", "DRIVER", "CUDA", "GPUS", "KIND"), rows)
+    if fleet.cover:
+        click.echo("\nThe fewest kinds that cover them:")
+    for install in fleet.cover:
+        click.echo(f"  {install.kind} ({install.platform}) for {hostlist(install.nodes)}")
+        for warning in install.warnings:
+            output.warn(warning)
+
+
+def _row(group: Group) -> tuple[str, ...]:
+    host = group.host
+    names = [f"{gpu.name} ({gpu.arch or 'not checked'})" for gpu in host.gpus]
+    gpus = [f"{count} x {name}" for name, count in Counter([*names, *host.other_gpus]).items()]
+    kind = group.kind or f"none: {group.reason}"
+    return host.label, host.driver or "-", host.cuda or "-", ", ".join(gpus) or "-", kind
+
+
+def _print_findings(fleet: Fleet) -> None:
+    """Each finding once, with its nodes. A pass is told by its id alone, since figures vary."""
+    nodes: dict[Finding, list[str]] = {}
+    for node in fleet.nodes:
+        for found in node.findings:
+            summary = "" if found.status == "pass" else f": {found.summary}"
+            shared = Finding(found.id, found.status, summary, found.fix)
+            nodes.setdefault(shared, []).append(node.name)
+    if nodes:
+        click.echo()
+    output.print_findings(
+        [replace(found, summary=hostlist(names) + found.summary) for found, names in nodes.items()]
+    )

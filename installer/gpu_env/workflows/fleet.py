@@ -1,0 +1,72 @@
+"""Detect, and smoke if asked, on many nodes through the site's Slurm."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpu_env.cluster.slurm_jobs import Job, explain_failure, run_jobs
+from gpu_env.cluster.slurm_nodes import SlurmNode, select_nodes
+from gpu_env.host.programs import Finished
+from gpu_env.manifests.catalog import load_catalog
+from gpu_env.model.finding import Finding, any_failed
+from gpu_env.model.fleet import Fleet, Node, Selection
+from gpu_env.model.reporter import Reporter
+from gpu_env.pure.fleet import merge
+from gpu_env.pure.fleet_reports import read_report
+from gpu_env.pure.wording import counted
+
+_ON_NODE = (sys.executable, "-P", "-m", "gpu_env.workflows.fleet_node")
+_NOTE_EVERY = 50
+_GPUS_WITHHELD = Finding(
+    "node-warning",
+    "warn",
+    "Slurm lists GPUs there, but the job saw none",
+    "ask for one, as this site does it: for example `--gres gpu:1`",
+)
+
+
+def survey(
+    selection: Selection,
+    *,
+    environment: str | None,
+    manifests: Sequence[Path],
+    timeout: float,
+    parallel: int,
+    reporter: Reporter,
+) -> Fleet:
+    """With an `environment`, each node smokes it too. A node's failure is only its own row."""
+    catalog = load_catalog(manifests)
+    job = Job((*_ON_NODE, *filter(None, [environment])), selection.srun_options, timeout)
+    rows, ready = [], []
+    for node in select_nodes(selection):
+        if obstacle := node.obstacle():
+            rows.append(Node(node.name, None, (obstacle,)))
+        else:
+            ready.append(node)
+    reporter.note(f"asking {counted(len(ready), 'node')}, at most {parallel} at a time")
+    with run_jobs(job, ready, parallel) as results:
+        for count, (node, done) in enumerate(results, 1):
+            rows.append(_row(job, node, done))
+            if count % _NOTE_EVERY == 0:
+                reporter.note(f"{count:,} of {len(ready):,} done")
+    return merge(catalog, rows)
+
+
+def _row(job: Job, node: SlurmNode, done: Finished) -> Node:
+    row, whole = read_report(node.name, done.out)
+    more = [] if whole else [explain_failure(job, done)]
+    if row.host and node.has_gpus and not (row.host.gpus or row.host.other_gpus):
+        more.append(_GPUS_WITHHELD)
+    return replace(row, findings=(*row.findings, *more))
+
+
+def exit_code(fleet: Fleet, *, smoked: bool) -> int:
+    findings = [finding for node in fleet.nodes for finding in node.findings]
+    if any_failed(findings) or not fleet.groups:
+        return 1
+    if smoked:
+        from gpu_env.workflows import smoke
+
+        return smoke.exit_code(findings, cpu_ok=False)
+    return 0
