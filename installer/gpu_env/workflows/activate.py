@@ -1,12 +1,15 @@
 """`activate` and `run`: choose an environment, then give its shell code."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from gpu_env.cluster.environ import settings_of
 from gpu_env.host.detect import detect_host
+from gpu_env.model.environment import Environment
+from gpu_env.model.errors import InputError
 from gpu_env.model.reporter import Reporter
-from gpu_env.prefix.locate import installed, locate
+from gpu_env.prefix.locate import home, installed, locate
 from gpu_env.prefix.record import load
 from gpu_env.pure.activation_auto import choose
 from gpu_env.pure.shells import SHELLS, activation_code
@@ -14,20 +17,32 @@ from gpu_env.pure.shells import SHELLS, activation_code
 
 def select(reference: str | None, reporter: Reporter) -> str:
     """The prefix for `--env`, where `auto` is the best fit for this node."""
-    if (reference or os.environ.get("GPU_ENV")) != "auto":
+    usual = os.environ.get("GPU_ENV")
+    if (reference or usual) != "auto":
         return locate(reference)
-    prefixes = list(installed().values())
+    environments = load_installed()
+    if not environments:
+        raise InputError(
+            "there is no environment to choose among",
+            cause=f"none is installed in {home()}",
+            hint="run `gpu-env install`, or set GPU_ENV_HOME to the shared one",
+        )
     host = detect_host()
     for warning in host.warnings:
         reporter.warn(warning)
-    if host.gpus and host.driver and prefixes:
-        environment, note = choose([load(Path(prefix)) for prefix in prefixes], host)
-        if note:
-            reporter.warn(note)
-        return str(environment.prefix)
-    default = prefixes[-1] if prefixes and os.environ.get("GPU_ENV") == "auto" else locate(None)
-    reporter.warn(f"found no working NVIDIA GPU on this node, so it takes the default, {default}")
-    return default
+    if not host.gpus:
+        default = str(environments[-1].prefix) if usual in (None, "", "auto") else locate(None)
+        reporter.warn(f"found no working NVIDIA GPU here, so auto takes the default, {default}")
+        return default
+    environment, note = choose(environments, host)
+    if note:
+        reporter.warn(note)
+    return str(environment.prefix)
+
+
+def load_installed() -> list[Environment]:
+    """Oldest first, each under the name that it has in this home."""
+    return [replace(load(Path(prefix)), name=name) for name, prefix in installed().items()]
 
 
 def shell_code(prefix: str, shell: str | None) -> str:

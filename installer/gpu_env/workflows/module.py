@@ -7,9 +7,8 @@ from gpu_env.cluster.modulefiles import LUA, TCL, modulefiles
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.reporter import Reporter
-from gpu_env.prefix.locate import installed
-from gpu_env.prefix.record import load
 from gpu_env.pure.wording import listed
+from gpu_env.workflows.activate import load_installed
 
 _BREAKS_TCSH = "!{["
 
@@ -18,7 +17,7 @@ def write_modules(
     folder: Path, default: str | None, reporter: Reporter
 ) -> tuple[list[Path], list[Path], str]:
     """Returns the files written, the stale files removed, and the default's name."""
-    environments = {name: load(Path(prefix)) for name, prefix in installed().items()}
+    environments = {environment.name: environment for environment in load_installed()}
     for name, environment in list(environments.items()):
         if reason := _unfit(environment):
             reporter.warn(f"{name} gets no module: {reason}; `gpu-env activate` still serves it")
