@@ -1,0 +1,66 @@
+"""OpenCL drivers, and what this host shows of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from gpu_env.model.host import OpenClDevice
+
+
+@dataclass(frozen=True)
+class Icd:
+    """An entry that tells the OpenCL loader about one driver."""
+
+    library: str
+    """A path, or a name to search for. Empty where the entry names nothing."""
+    source: str | None
+    """The file or variable that holds the entry. None for a library that lacks one."""
+    flaw: str | None = None
+    """Why a loader cannot read the entry as it stands."""
+
+
+@dataclass(frozen=True)
+class OpenClDriver:
+    icd: Icd
+    path: str | None = None
+    """The library's real path, where it was found."""
+    load_error: str | None = None
+    crash: str | None = None
+    """How the process that asked it died or hung."""
+    devices: tuple[OpenClDevice, ...] = ()
+
+    @property
+    def starts(self) -> bool:
+        """A driver that starts may still have no device, as on a login node."""
+        return bool(self.icd.library) and not self.load_error and not self.crash
+
+    @property
+    def in_use(self) -> bool:
+        """Whether programs get this driver as things stand."""
+        return self.starts and bool(self.icd.source) and not self.icd.flaw
+
+    @property
+    def identity(self) -> str:
+        return self.path or self.icd.library
+
+
+@dataclass(frozen=True)
+class LoaderFile:
+    """One `libOpenCL.so.1`."""
+
+    path: str
+    from_cuda: bool
+
+
+@dataclass(frozen=True)
+class OpenClEvidence:
+    vendors: str
+    """Where loaders look for `.icd` files."""
+    drivers: tuple[OpenClDriver, ...] = ()
+    private: bool = False
+    """True for an environment's vendors folder, which other machines may use as well."""
+    loaders: tuple[LoaderFile, ...] = ()
+    """In the order of the library search."""
+    default_is_cpu: bool = False
+    """Measured only where there is a GPU as well."""
+    descriptors: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """For each driver's library, the files open after each of several contexts was released."""

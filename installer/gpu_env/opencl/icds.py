@@ -1,0 +1,117 @@
+"""Read `.icd` files as loaders do, and know the libraries that vendors install."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpu_env.files import decode
+from gpu_env.loader.elf import Elf
+from gpu_env.loader.files import Files
+from gpu_env.loader.system import read_system
+from gpu_env.model.opencl import Icd
+from gpu_env.pure.activation import OLD
+
+VENDORS = "etc/OpenCL/vendors"
+"""The folder of `.icd` files, under `/` or under a prefix."""
+
+GPU_LIBRARIES = {
+    "nvidia": ("libnvidia-opencl.so.1",),
+    "amd": (
+        "libamdocl64.so",
+        "/opt/rocm/lib/libamdocl64.so",
+        "/opt/rocm/opencl/lib/libamdocl64.so",
+        "/opt/amdgpu-pro/lib64/libamdocl64.so",
+        "/opt/amdgpu-pro/lib/x86_64-linux-gnu/libamdocl64.so",
+    ),
+    "intel": (
+        "libigdrcl.so",
+        "/usr/lib64/intel-opencl/libigdrcl.so",
+        "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so",
+        "/usr/local/lib/intel-opencl/libigdrcl.so",
+    ),
+}
+LIBRARIES = GPU_LIBRARIES | {
+    "rusticl": ("libRusticlOpenCL.so.1",),
+    "clover": ("libMesaOpenCL.so.1",),
+    "pocl": ("libpocl.so.2",),
+}
+
+_FOLDER_VARIABLE = "OCL_ICD_VENDORS"
+_LIST_VARIABLE = "OCL_ICD_FILENAMES"
+_LONGEST_ICD = 4096
+
+
+def current_vendors() -> Path:
+    """Where a program that starts now looks for `.icd` files."""
+    return _vendors(os.environ.get(_FOLDER_VARIABLE))
+
+
+def host_vendors() -> Path:
+    """The same, as it was before any environment of ours was activated."""
+    now = current_vendors()
+    return _vendors(os.environ.get(OLD + _FOLDER_VARIABLE)) if is_private(now) else now
+
+
+def _vendors(setting: str | None) -> Path:
+    return Path(setting or os.environ.get("OPENCL_VENDOR_PATH") or f"/{VENDORS}")
+
+
+def is_private(vendors: Path) -> bool:
+    return vendors.match(VENDORS) and os.path.isfile(vendors.parents[2] / "gpu-env.json")
+
+
+def read_icds(vendors: Path) -> list[Icd]:
+    """The entries of a folder. The ocl-icd loader also takes one `.icd` file, or one library."""
+    try:
+        return [_read(vendors / name) for name in sorted(os.listdir(vendors)) if _is_icd(name)]
+    except (FileNotFoundError, NotADirectoryError):
+        if _is_icd(vendors.name):
+            return [_read(vendors)]
+        return [Icd(str(vendors), _FOLDER_VARIABLE)] if ".so" in vendors.name else []
+    except OSError as error:
+        return [Icd("", str(vendors), f"cannot be read ({error.strerror})")]
+
+
+def variable_icds() -> list[Icd]:
+    """Libraries that newer loaders take beside the folder's. Intel's oneAPI relies on this."""
+    libraries = os.environ.get(_LIST_VARIABLE, "").split(":")
+    return [Icd(library, _LIST_VARIABLE) for library in libraries if library]
+
+
+def _is_icd(name: str) -> bool:
+    return name.endswith(".icd")
+
+
+def _read(path: Path) -> Icd:
+    try:
+        # Without blocking, so that a pipe reads as empty.
+        with open(path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NONBLOCK)) as file:
+            data = file.read(_LONGEST_ICD + 1) or b""
+    except OSError as error:
+        return Icd("", str(path), f"cannot be read ({error.strerror})")
+    library = decode(data).strip().partition("\n")[0].strip()
+    if len(data) > _LONGEST_ICD or not library.isprintable():
+        return Icd("", str(path), "does not hold a library's name")
+    if not library:
+        return Icd("", str(path), "is empty")
+    if data.partition(b"\n")[0] != library.encode():
+        flaw = "has a space, a blank line, a Windows line ending or a byte-order mark in it"
+        return Icd(library, str(path), flaw)
+    return Icd(library, str(path))
+
+
+def find_library(name: str) -> Iterator[str]:
+    """The files that answer to a name or a path, in the order of the library search."""
+    system, files = read_system(os.environ), Files()
+    paths = [name]
+    if "/" not in name:
+        paths = [
+            *(path for path in system.preloads if os.path.basename(path).startswith(name)),
+            *(os.path.join(folder, name) for folder in system.library_path),
+            *system.cache.get(name, ()),
+            *(os.path.join(folder, name) for folder in system.defaults),
+        ]
+    for path in paths:
+        elf = files.elf(path)
+        if elf is not None and (not isinstance(elf, Elf) or elf.machine == system.machine):
+            yield path

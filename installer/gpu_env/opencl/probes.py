@@ -1,0 +1,76 @@
+"""Questions for an OpenCL driver. Each runs in a child process."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from gpu_env.model.host import OpenClDevice
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+_TYPE_DEFAULT, _TYPE_CPU, _TYPE_GPU = 1, 2, 4
+_DEVICE_TYPE = 0x1000
+_CONTEXTS = 4
+
+
+def own_devices() -> "list[cl.Device]":
+    """The devices of this process's vendors folder, in an order that other children share."""
+    import pyopencl as cl
+
+    # pyopencl sets this on import, to make its loader add the drivers that lie beside it.
+    os.environ.pop("PYOPENCL_HOME", None)
+    devices: list[cl.Device] = []
+    with suppress(cl.Error):  # Having no platform, or no device, is reported as an error.
+        for platform in cl.get_platforms():
+            with suppress(cl.Error):
+                devices += platform.get_devices()
+    return devices
+
+
+def describe(library: str) -> Iterator[dict[str, Any]]:
+    """Reply with why the library does not load, which a loader never tells, or with its devices."""
+    try:
+        ctypes.CDLL(library, os.RTLD_LAZY)["clGetExtensionFunctionAddress"]
+    except OSError as error:
+        yield {"load_error": str(error)}
+    except AttributeError:
+        yield {"load_error": "it is not an OpenCL driver"}
+    else:
+        yield {"devices": [asdict(_record(device)) for device in own_devices()]}
+
+
+def _record(device: "cl.Device") -> OpenClDevice:
+    # An emulator that claims to be both counts as a CPU.
+    type = "cpu" if device.type & _TYPE_CPU else "gpu" if device.type & _TYPE_GPU else "other"
+    return OpenClDevice(
+        device.name.strip(), device.platform.name.strip(), type, device.version.strip()
+    )
+
+
+def count_descriptors(_: None) -> Iterator[int]:
+    """Make and release contexts on the first device, and reply with the open files after each."""
+    import pyopencl as cl
+
+    device = own_devices()[0]
+    for _round in range(_CONTEXTS):
+        cl.CommandQueue(cl.Context([device])).finish()
+        yield len(os.listdir("/proc/self/fd"))
+
+
+def default_is_cpu(loader: str | None) -> Iterator[bool]:
+    """Ask as a program does that takes the first platform. Each loader has an order of its own."""
+    if loader is None:
+        from pyopencl import _cl
+
+        loader = _cl.__file__
+    api = ctypes.CDLL(loader)
+    platform, device, type = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64()
+    api.clGetPlatformIDs(1, ctypes.byref(platform), None)
+    api.clGetDeviceIDs(platform, ctypes.c_uint64(_TYPE_DEFAULT), 1, ctypes.byref(device), None)
+    size = ctypes.c_size_t(ctypes.sizeof(type))
+    api.clGetDeviceInfo(device, _DEVICE_TYPE, size, ctypes.byref(type), None)
+    yield bool(type.value & _TYPE_CPU)
