@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from gpu_env.model.host import PLATFORMS
-from gpu_env.model.request import Choice, Sources, Target
+from gpu_env.model.request import Choice, Destination, Sources, Target
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -143,4 +143,16 @@ sources = _bundle(
         envvar="GPU_ENV_CONNECTIONS",
         help="The most downloads at once.",
     ),
+)
+
+lock: Decorator = click.option(
+    "--lock", type=PATH, metavar="FILE", help="Take the wheels that this lock file pins."
+)
+
+destination = _bundle(
+    "destination",
+    Destination,
+    click.option("--name", metavar="NAME", help="The environment's name. Default: the kind."),
+    click.option("--prefix", type=PATH, metavar="DIR", help="Install here: a new or empty folder."),
+    click.option("--replace", is_flag=True, help="Allow dropping or changing what is installed."),
 )

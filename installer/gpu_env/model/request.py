@@ -51,3 +51,12 @@ class Needs:
     """Plain library names, such as "libcublas.so.11"."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Hashed names, each with the plain name that it stands for."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where to install."""
+
+    name: str | None = None
+    prefix: Path | None = None
+    replace: bool = False

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import click
+
+from gpu_env.cli import options, output, progress
+from gpu_env.model.request import Choice, Sources, Target
+from gpu_env.pure.wording import counted, size
+
+
+@click.command("download")
+@click.option(
+    "-d",
+    "--dir",
+    "folder",
+    type=options.PATH,
+    default="wheels",
+    show_default=True,
+    metavar="DIR",
+    help="The wheelhouse to fill.",
+)
+@options.choice
+@options.lock
+@options.target
+@options.sources
+@options.as_json
+def command(
+    folder: Path, choice: Choice, lock: Path | None, target: Target, sources: Sources, as_json: bool
+) -> None:
+    """Fill a wheelhouse, for this machine or another."""
+    from gpu_env.workflows.choose import choose_plan
+    from gpu_env.workflows.download import download
+
+    folder = folder.absolute()
+    with progress.reporter() as reporter:
+        plan = choose_plan(choice, target, lock, reporter)
+        downloaded = download(plan, folder, sources, reporter)
+    if as_json:
+        files = [str(folder / wheel.filename) for wheel in plan.wheels]
+        output.print_json({"kind": plan.kind, "files": files, "downloaded_bytes": downloaded})
+    else:
+        total = size(sum(wheel.size for wheel in plan.wheels))
+        click.echo(f"{folder} holds {plan.kind}: {counted(len(plan.wheels), 'wheel')}, {total}")

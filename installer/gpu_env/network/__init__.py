@@ -1,0 +1,1 @@
+"""Finding wheels on indexes and in folders, and getting their bytes."""

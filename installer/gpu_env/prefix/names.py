@@ -1,0 +1,71 @@
+"""Giving environments their names. `gpu_env.prefix.locate` reads them."""
+
+import itertools
+import os
+import re
+import shlex
+import time
+from pathlib import Path
+
+from gpu_env.files import make_folders
+from gpu_env.model.environment import Environment
+from gpu_env.model.errors import InputError
+from gpu_env.prefix import locate
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
+
+
+def check_name(name: str) -> None:
+    if name.lower() == "auto":
+        cause = "it is reserved for choosing an environment on each node"
+    elif not _NAME.fullmatch(name):
+        cause = "a name is up to 64 letters, digits and . _ + -, and starts with a letter or digit"
+    else:
+        return
+    raise InputError(f"cannot use the name {name!r}", cause=cause, hint="choose another --name")
+
+
+def check_prefix(prefix: Path) -> None:
+    if found := re.search(r'[:;$"\\\x00-\x1f]', str(prefix)):
+        raise InputError(
+            f"cannot install into {str(prefix)!r}",
+            cause=f"a path with {found[0]!r} in it cannot be put in search paths and flags",
+            hint="choose another place with --prefix or GPU_ENV_HOME",
+        )
+
+
+def link_of(name: str) -> Path:
+    return Path(locate.names_folder(), name)
+
+
+def free_name(wanted: str, prefix: Path) -> str:
+    """`wanted`, or `wanted-2` and so on where an environment elsewhere has that name."""
+    taken = {name for name, path in locate.installed().items() if Path(path) != prefix}
+    numbered = (f"{wanted}-{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([wanted], numbered) if name not in taken)
+
+
+def register(name: str, prefix: Path) -> None:
+    """Make `name` the one name of `prefix`, and the last installed."""
+    link = link_of(name)
+    if link != prefix:
+        make_folders(link.parent)
+        staged = link.with_name(".new-name")
+        staged.unlink(missing_ok=True)
+        staged.symlink_to(prefix)
+        staged.replace(link)
+    now = time.time_ns()
+    os.utime(link, ns=(now, now), follow_symlinks=False)
+    unregister(prefix, but=name)
+
+
+def unregister(prefix: Path, *, but: str | None = None) -> None:
+    for name, path in locate.registered().items():
+        if Path(path) == prefix and name != but:
+            link_of(name).unlink()
+
+
+def reference(environment: Environment) -> str:
+    """What to put after `--env` in a command that the user can paste."""
+    named = locate.installed().get(environment.name) == str(environment.prefix)
+    return environment.name if named else shlex.quote(str(environment.prefix))

@@ -1,0 +1,129 @@
+"""A prefix and its generations.
+
+An environment's files are in a generation: a folder that never changes once it is shown. All
+generations of a prefix lie in its depot, and one link, the pointer, selects one by a rename.
+
+    new path         PREFIX -> .PREFIX.gpu-env/gen-…
+    existing folder  PREFIX/lib -> .gpu-env/current/lib, and PREFIX/.gpu-env/current -> gen-…
+
+The second form serves an empty folder that someone else made, which we must not replace.
+"""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from gpu_env.files import make_folders
+from gpu_env.model.errors import InputError
+from gpu_env.prefix.locate import RECORD
+from gpu_env.store.entries import Store
+
+DEPOT = ".gpu-env"
+_THROUGH_POINTER = f"{DEPOT}/current/"
+
+
+@dataclass(frozen=True)
+class Place:
+    prefix: Path
+    depot: Path
+    pointer: Path
+
+    @classmethod
+    def at(cls, prefix: Path) -> Self:
+        """Raises InputError where something that is not ours is in the way."""
+        beside = prefix.parent / f".{prefix.name}{DEPOT}"
+        if not os.path.lexists(prefix) or _target(prefix).startswith(f"{beside.name}/"):
+            return cls(prefix, beside, prefix)
+        inside = prefix / DEPOT
+        if prefix.is_dir() and (inside.is_dir() or set(os.listdir(prefix)) <= {"lost+found"}):
+            return cls(prefix, inside, inside / "current")
+        raise InputError(
+            f"refusing to change {prefix}",
+            cause="it is not an empty folder, and gpu-env did not make it",
+            hint="choose a new or empty folder with --prefix, or another --name",
+        )
+
+    @property
+    def lock(self) -> Path:
+        return self.depot / "lock"
+
+    @property
+    def store(self) -> Store:
+        """Used in place of the home's store when that is on another file system, or read-only."""
+        return Store(self.depot)
+
+    def current(self) -> Path | None:
+        generation = self.pointer.parent / _target(self.pointer)
+        return generation if generation in self.generations() else None
+
+    def generations(self) -> list[Path]:
+        return sorted(self.depot.glob("gen-*"))
+
+    @contextmanager
+    def new_generation(self) -> Iterator[Path]:
+        """Yield a hidden folder to fill, then show it."""
+        token = secrets.token_hex(6)
+        staged, generation = self.depot / f"tmp-{token}", self.depot / f"gen-{token}"
+        try:
+            make_folders(staged)
+            yield staged
+            if self.pointer != self.prefix:
+                self._link_entrances(staged)
+            staged.rename(generation)
+            staged.symlink_to(generation.relative_to(self.pointer.parent))
+            staged.replace(self.pointer)
+        finally:
+            self.sweep()
+
+    def _link_entrances(self, generation: Path) -> None:
+        for name in os.listdir(generation):
+            entrance, target = self.prefix / name, _THROUGH_POINTER + name
+            if _target(entrance) != target:
+                entrance.symlink_to(target)
+
+    def missing_entrances(self) -> list[str]:
+        if self.pointer == self.prefix:
+            return []
+        names = os.listdir(self.pointer)
+        return [name for name in names if _target(self.prefix / name) != _THROUGH_POINTER + name]
+
+    def withdraw(self) -> None:
+        """Make the environment absent, by one unlink."""
+        self.pointer.unlink(missing_ok=True)
+
+    def delete(self, generation: Path) -> None:
+        shutil.rmtree(generation.rename(self.depot / f"tmp-{secrets.token_hex(6)}"))
+
+    def sweep(self) -> None:
+        """Delete what a killed run left."""
+        for path in self.depot.glob("tmp-*"):
+            if path.is_symlink():
+                path.unlink()
+            else:
+                shutil.rmtree(path)
+        if self.pointer != self.prefix:
+            # The record's link goes first: an environment is absent before it loses a part.
+            for path in sorted(self.prefix.iterdir(), key=lambda path: path.name != RECORD):
+                if _target(path).startswith(_THROUGH_POINTER) and not path.exists():
+                    path.unlink()
+
+    def vacate(self) -> None:
+        """Remove the depot, if it holds neither a generation nor a download."""
+        if not self.generations() and self.store.is_empty():
+            shutil.rmtree(self.store.root, ignore_errors=True)
+            for lock in self.depot.glob("lock*"):
+                lock.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.depot.rmdir()
+
+
+def _target(link: Path) -> str:
+    try:
+        return os.readlink(link)
+    except OSError:
+        return ""

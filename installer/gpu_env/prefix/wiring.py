@@ -1,0 +1,85 @@
+"""Building a generation from store entries."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from gpu_env.files import make_folders
+from gpu_env.model.environment import Environment, File
+from gpu_env.model.errors import GpuEnvError
+from gpu_env.model.plan import Plan
+from gpu_env.prefix import record
+from gpu_env.prefix.place import Place
+from gpu_env.pure import layout
+from gpu_env.pure.members import parents
+from gpu_env.pure.shells import prefix_scripts
+from gpu_env.store.copying import link_or_copy
+from gpu_env.store.entries import Entry
+from gpu_env.store.integrity import mode_of
+
+
+def design(
+    name: str, prefix: Path, plan: Plan, entries: Mapping[str, Entry]
+) -> tuple[Environment, dict[str, Path]]:
+    """The environment that these entries make, and the source of each of its files."""
+    files: dict[str, File] = {}
+    owners: dict[str, str] = {}
+    sources: dict[str, Path] = {}
+    for wheel in sorted(plan.wheels, key=lambda wheel: wheel.component):
+        entry = entries[wheel.payload]
+        for member, file in sorted(entry.files.items()):
+            if (path := layout.destination(wheel, member)) is None:
+                continue
+            if path not in files:
+                files[path], owners[path] = file, wheel.component
+                sources[path] = entry.folder / member
+            elif files[path].sha256 != file.sha256:
+                raise GpuEnvError(
+                    f"cannot wire {plan.kind}",
+                    cause=f"{owners[path]} and {wheel.component} each have a different {path}",
+                    hint="leave one of them out with --only",
+                )
+    links = layout.links(plan, files)
+    texts = _generated(plan, prefix, [*files, *links])
+    for path, text in texts.items():
+        files[path] = File(hashlib.sha256(_encode(text)).hexdigest(), len(_encode(text)))
+    return Environment(name, prefix, plan, files, owners, texts, links), sources
+
+
+def _generated(plan: Plan, prefix: Path, paths: list[str]) -> dict[str, str]:
+    texts = layout.version_file(plan)
+    if plan.family != "cuda":
+        from gpu_env.opencl.vendors import vendor_files
+
+        texts |= vendor_files(plan.family, prefix, paths)
+    return texts | prefix_scripts(str(prefix), [*paths, *texts])
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def wire(place: Place, environment: Environment, sources: Mapping[str, Path]) -> Environment:
+    """Make `environment` the current generation of `place`."""
+    paths = [*environment.files, *environment.links]
+    folders = {"lib", *(folder for path in paths for folder in parents(path))}
+    files = {}
+    with place.new_generation() as generation:
+        for folder in sorted(folders):
+            make_folders(generation / folder)
+        for path, file in environment.files.items():
+            new = generation / path
+            if path in environment.texts:
+                new.write_bytes(_encode(environment.texts[path]))
+            else:
+                link_or_copy(sources[path], new)
+            status = new.stat()
+            if status.st_mode & 0o777 != mode_of(file):
+                new.chmod(mode_of(file))
+            files[path] = replace(file, mtime_ns=status.st_mtime_ns)
+        for path, target in environment.links.items():
+            (generation / path).symlink_to(target)
+        environment = replace(environment, files=files)
+        record.save(environment, generation)
+    return environment

@@ -1,0 +1,101 @@
+"""Holding the locks on a prefix, and supplying it with wheels from the right store."""
+
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_env.files import make_folders
+from gpu_env.model.errors import GpuEnvError
+from gpu_env.model.plan import Wheel
+from gpu_env.model.reporter import Reporter
+from gpu_env.model.request import Sources
+from gpu_env.prefix import locate
+from gpu_env.prefix.place import Place
+from gpu_env.store import space
+from gpu_env.store.copying import can_link
+from gpu_env.store.entries import Entry, Store
+from gpu_env.store.locking import locked
+
+_UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EDQUOT, errno.ENOSPC, errno.ENOTDIR)
+
+
+@dataclass(frozen=True)
+class Home:
+    store: Store
+    writable: bool
+
+
+@contextmanager
+def hold_home(reporter: Reporter) -> Iterator[Home]:
+    """Take the home's lock, which comes before any prefix's. A read-only home has none."""
+    store = Store(Path(locate.home()))
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(store.root / "lock", reporter))
+        except OSError as error:
+            if error.errno not in _UNWRITABLE:
+                raise
+            writable = False
+        else:
+            writable = os.access(store.root, os.W_OK)
+            store.sweep()
+        yield Home(store, writable)
+
+
+@contextmanager
+def hold_place(prefix: Path, reporter: Reporter) -> Iterator[Place]:
+    """Take a prefix's own lock, since people with different homes can share it."""
+    with ExitStack() as stack:
+        try:
+            place = Place.at(prefix)
+            stack.enter_context(locked(place.lock, reporter))
+            place.sweep()
+            place.store.sweep()
+        except OSError as error:
+            raise GpuEnvError(
+                f"cannot write to {prefix}",
+                cause=f"{error.strerror}: {error.filename}",
+                hint="choose a place that you may write to, with --prefix or GPU_ENV_HOME",
+            ) from error
+        try:
+            yield place
+        finally:
+            place.vacate()
+
+
+def supply(
+    home: Home,
+    place: Place,
+    wheels: Sequence[Wheel],
+    sources: Sources,
+    reporter: Reporter,
+    *,
+    deep: bool = False,
+) -> tuple[dict[str, Entry], int]:
+    """An undamaged entry for each wheel, by payload digest, and the bytes downloaded for them."""
+    shares_disk = home.writable and home.store.root.stat().st_dev == place.depot.stat().st_dev
+    store, other = (home.store, place.store) if shares_disk else (place.store, home.store)
+    make_folders(store.root)
+    links = can_link(store.root)
+    entries, missing, copies = {}, [], 0
+    for wheel in {wheel.payload: wheel for wheel in wheels}.values():
+        near = store.get(wheel, deep=deep)
+        if entry := near or other.get(wheel, deep=deep):
+            entries[wheel.payload] = entry
+            store.drop_spools([wheel])
+        else:
+            store.evict(wheel.payload)
+            missing.append(wheel)
+        if not links or (entry and not near):
+            copies += wheel.unpacked_size
+    if not missing:
+        space.require(place.depot, copies)
+        return entries, 0
+
+    from gpu_env.store.fill import fill  # A warm install never pays for importing the network.
+
+    fetched, downloaded = fill(store, missing, sources, reporter, copies=copies)
+    return entries | fetched, downloaded

@@ -1,0 +1,27 @@
+"""Which paths a wheel may hold."""
+
+_DEPTH_LIMIT = 32
+_PATH_LIMIT = 1024
+_NAME_LIMIT = 255
+
+
+def path_fault(path: str) -> str | None:
+    """Why `path` could land outside its folder, or not be written at all."""
+    parts = path.split("/")
+    if path.startswith("/"):
+        return "is an absolute path"
+    if ".." in parts:
+        return "climbs out of its folder with `..`"
+    if "" in parts or "." in parts or "\\" in path or not path.isprintable():
+        return "is not a plain relative path"
+    if len(parts) > _DEPTH_LIMIT:
+        return f"is nested more than {_DEPTH_LIMIT} deep"
+    if len(path.encode()) > _PATH_LIMIT or max(len(part.encode()) for part in parts) > _NAME_LIMIT:
+        return "is too long"
+    return None
+
+
+def parents(path: str) -> list[str]:
+    """The folders above a relative path, outermost first."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]

@@ -1,0 +1,1 @@
+"""Unpacked wheels, verified, read-only and addressed by payload digest."""

@@ -1,0 +1,125 @@
+"""Reading a wheel's zip while it arrives.
+
+The SHA256 is not known yet, so nothing here trusts the bytes: the directory is checked whole
+before the first member is written, and no member may outgrow what it declares.
+"""
+
+import io
+import stat
+import struct
+import zipfile
+from collections.abc import Iterator
+
+from isal import igzip_lib, isal_zlib
+
+from gpu_env.network.spool import CHUNK, Spool
+from gpu_env.pure.members import parents, path_fault
+from gpu_env.pure.wording import size
+
+MEMBER_LIMIT = 20_000
+DIRECTORY_LIMIT = 4_000_000
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+
+
+class BadArchive(Exception):
+    pass
+
+
+def read_directory(spool: Spool) -> list[zipfile.ZipInfo]:
+    """The wheel's files, in the order of their bytes."""
+    try:
+        with zipfile.ZipFile(_Seekable(spool)) as archive:
+            listed = archive.infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error) as error:
+        raise BadArchive(f"it is not a zip file ({error})") from error
+    if len(listed) > MEMBER_LIMIT:
+        raise BadArchive(f"it has more than {MEMBER_LIMIT:,} members")
+    for member in listed:
+        if fault := _member_fault(member):
+            raise BadArchive(f"its member {member.orig_filename[:200]!r} {fault}")
+
+    members = [member for member in listed if not member.is_dir()]
+    names = {member.filename for member in members}
+    if len(names) < len(members) or any(names.intersection(parents(name)) for name in names):
+        raise BadArchive("two of its members have one path")
+    if sum(member.compress_size for member in members) > spool.wheel.size:
+        raise BadArchive("its members overlap")
+    declared, pinned = sum(member.file_size for member in members), spool.wheel.unpacked_size
+    if declared > pinned:
+        raise BadArchive(f"it unpacks to {declared:,} bytes, and the manifest pins {pinned:,}")
+    return sorted(members, key=lambda member: member.header_offset)
+
+
+def _member_fault(member: zipfile.ZipInfo) -> str | None:
+    if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
+        return "is a link or a special file"
+    if member.flag_bits & 1:
+        return "is encrypted"
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        return "is neither stored nor deflated"
+    if member.header_offset < 0:
+        return "starts outside the file"
+    return path_fault(member.orig_filename.removesuffix("/"))
+
+
+def read_member(spool: Spool, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """Yield a member's bytes in chunks of a bounded size."""
+    chunks = _stored_bytes(spool, member)
+    length = crc = 0
+    try:
+        for chunk in _inflate(chunks) if member.compress_type else chunks:
+            length += len(chunk)
+            if length > member.file_size:
+                raise BadArchive(f"{member.filename} holds more data than it declares")
+            crc = isal_zlib.crc32(chunk, crc)
+            yield chunk
+    except igzip_lib.IsalError as error:  # type: ignore[misc]  # Its stub calls it an instance.
+        raise BadArchive(f"{member.filename} does not inflate") from error
+    if (length, crc) != (member.file_size, member.CRC):
+        raise BadArchive(f"{member.filename} does not match its size and checksum")
+
+
+def _stored_bytes(spool: Spool, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    header = spool.read(member.header_offset, _LOCAL_HEADER.size)
+    if len(header) < _LOCAL_HEADER.size or not header.startswith(b"PK\x03\x04"):
+        raise BadArchive(f"{member.filename} is not where the directory says")
+    _, name_length, extra_length = _LOCAL_HEADER.unpack(header)
+    start = member.header_offset + len(header) + name_length + extra_length
+    end = start + member.compress_size
+    for offset in range(start, end, CHUNK):
+        yield spool.read(offset, min(CHUNK, end - offset))
+
+
+def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_DEFLATE)
+    for chunk in chunks:
+        while not inflater.eof and (output := inflater.decompress(chunk, 2 * CHUNK)):
+            yield output
+            chunk = b""
+
+
+class _Seekable(io.RawIOBase):
+    """The spool as the file that `zipfile` wants."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._position = 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._spool.wheel.size)[whence]
+        if position < 0:
+            raise OSError("seek before the start")
+        self._position = position
+        return position
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, count: int = -1) -> bytes:
+        if count < 0:
+            count = self._spool.wheel.size - self._position
+        if count > DIRECTORY_LIMIT:
+            raise BadArchive(f"its directory is larger than {size(DIRECTORY_LIMIT)}")
+        data = self._spool.read(self._position, count)
+        self._position += len(data)
+        return data

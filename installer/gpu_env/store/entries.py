@@ -1,0 +1,99 @@
+"""The store's folders. Whoever changes them holds the lock: see `gpu_env.store.locking`."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_env.files import make_folders, write_text
+from gpu_env.model.environment import File
+from gpu_env.model.plan import Wheel
+from gpu_env.pure.payload import payload_digest
+from gpu_env.store.integrity import find_faults, seal
+
+_VERSION = 1
+FOLDER_NAME = f"store-v{_VERSION}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    files: Mapping[str, File]
+    """By their paths in the wheel, which are their paths under `folder`."""
+
+
+class Store:
+    def __init__(self, parent: Path) -> None:
+        self.root = parent / FOLDER_NAME
+        self.spools = self.root / "partial"
+        self._entries = self.root / "entries"
+        self._staging = self.root / "staging"
+
+    def get(self, wheel: Wheel, *, deep: bool = False) -> Entry | None:
+        """The wheel's entry, if it is there and undamaged."""
+        folder = self._entries / wheel.payload
+        try:
+            listing = json.loads((folder / "entry.json").read_bytes())
+            files = {path: File(**fields) for path, fields in listing["files"].items()}
+            if payload_digest(files) != wheel.payload:
+                return None
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return None
+        entry = Entry(folder / "files", files)
+        return None if find_faults(entry.folder, files, deep=deep) else entry
+
+    def add(self, wheel: Wheel, write: Callable[[Path], Mapping[str, File]]) -> Entry:
+        """Let `write` fill and verify a hidden folder, then show it by one rename."""
+        staged, final = self._scratch(), self._entries / wheel.payload
+        try:
+            make_folders(staged / "files")
+            files = {
+                path: seal(staged / "files" / path, file)
+                for path, file in write(staged / "files").items()
+            }
+            listing = {path: vars(file) for path, file in files.items()}
+            document = {"version": _VERSION, "wheel": wheel.filename, "files": listing}
+            write_text(staged / "entry.json", json.dumps(document), mode=0o444)
+            make_folders(self._entries)
+            self.evict(wheel.payload)
+            staged.rename(final)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+        return Entry(final / "files", files)
+
+    def evict(self, payload: str) -> None:
+        if os.path.lexists(self._entries / payload):
+            shutil.rmtree((self._entries / payload).rename(self._scratch()))
+
+    def sweep(self) -> None:
+        """Delete what a killed run left, apart from the downloads that it can resume."""
+        shutil.rmtree(self._staging, ignore_errors=True)
+
+    def drop_spools(self, wheels: Collection[Wheel]) -> None:
+        for wheel in wheels:
+            for path in self.spools.glob(f"{wheel.sha256}.*"):
+                path.unlink()
+
+    def collect(self, keep: Collection[str]) -> int:
+        """Delete every partial download, and each entry not in `keep`. Returns how many entries."""
+        unused = [
+            entry.name
+            for entry in self._entries.glob("*")
+            if re.fullmatch(r"[0-9a-f]{64}", entry.name) and entry.name not in keep
+        ]
+        for payload in unused:
+            self.evict(payload)
+        shutil.rmtree(self.spools, ignore_errors=True)
+        self.sweep()
+        return len(unused)
+
+    def is_empty(self) -> bool:
+        return not any(self.root.glob("*/*"))
+
+    def _scratch(self) -> Path:
+        make_folders(self._staging)
+        return self._staging / secrets.token_hex(8)

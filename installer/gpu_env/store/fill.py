@@ -1,0 +1,78 @@
+"""Getting wheels into the store: from a venv, a wheelhouse or an index, in that order."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from packaging.utils import canonicalize_name
+
+from gpu_env.model.errors import FetchError
+from gpu_env.model.plan import Wheel
+from gpu_env.model.reporter import Reporter
+from gpu_env.model.request import Sources
+from gpu_env.network.fetcher import Fetcher
+from gpu_env.network.spool import Spool
+from gpu_env.pure.wording import counted, size
+from gpu_env.store import space
+from gpu_env.store.adopt import Mismatch, adopt, installed_wheels
+from gpu_env.store.entries import Entry, Store
+from gpu_env.store.unpack import unpack
+
+
+def fill(
+    store: Store, wheels: Sequence[Wheel], sources: Sources, reporter: Reporter, *, copies: int
+) -> tuple[dict[str, Entry], int]:
+    """Returns the new entries by payload digest, and the bytes downloaded.
+
+    `copies` is the room that wiring will need afterwards, where it cannot link.
+    """
+    fetcher = Fetcher(sources, store.spools, reporter)
+    venvs = [installed_wheels(folder) for folder in sources.adopt]
+    entries: dict[str, Entry] = {}
+
+    def from_spool(spool: Spool) -> None:
+        entries[spool.wheel.payload] = store.add(spool.wheel, partial(unpack, spool))
+
+    def obtain(wheel: Wheel) -> str:
+        refusals = []
+        for info in filter(None, (venv.get(canonicalize_name(wheel.name)) for venv in venvs)):
+            try:
+                write = partial(adopt, info, wheel, stop=fetcher.stop)
+                entries[wheel.payload] = store.add(wheel, write)
+            except Mismatch as mismatch:
+                refusals.append(f"{wheel.name} in {info.parent} was not adopted: {mismatch}")
+                reporter.warn(refusals[-1])
+            else:
+                return "adopted"
+        try:
+            return fetcher.obtain(wheel, from_spool)
+        except FetchError as error:
+            error.cause = "; ".join([*refusals, error.cause])
+            raise
+
+    at_once = _plan_room(store, wheels, sources, reporter, copies)
+    fetcher.each(wheels, obtain, at_once)
+    return entries, fetcher.downloaded_bytes
+
+
+def _plan_room(
+    store: Store, wheels: Sequence[Wheel], sources: Sources, reporter: Reporter, copies: int
+) -> int:
+    """How many wheels the disk has room for at once."""
+
+    def to_spool(wheel: Wheel) -> int:
+        if sources.offline or any((d / wheel.filename).exists() for d in sources.wheelhouses):
+            return 0
+        return max(wheel.size - space.allocated(store.spools / f"{wheel.sha256}.part"), 0)
+
+    pending = [(wheel, to_spool(wheel)) for wheel in wheels]
+    at_end = sum(wheel.unpacked_size for wheel in wheels) + copies
+    at_once = space.WHEELS_AT_ONCE
+    needed = max(space.peak(pending, at_once), at_end)
+    if space.shortage(store.root, needed):
+        at_once, needed = 1, max(space.peak(pending, 1), at_end)
+        space.require(store.root, needed)
+    reporter.note(
+        f"getting {counted(len(wheels), 'wheel')} ({size(sum(wheel.size for wheel in wheels))}); "
+        f"this needs at most {size(needed)} of disk"
+    )
+    return at_once

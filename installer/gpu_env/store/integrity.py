@@ -1,0 +1,67 @@
+"""Sealing a file, and telling later whether it is still the same."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from gpu_env.model.environment import File
+
+Fault = Literal["missing", "changed", "unreadable", "mode"]
+
+
+def worker_count() -> int:
+    """Threads for one wheel or prefix. The cap keeps memory flat, and spares a login node."""
+    return min(max(len(os.sched_getaffinity(0)), 2), 6)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def mode_of(file: File) -> int:
+    return 0o555 if file.executable else 0o444
+
+
+def seal(path: Path, file: File) -> File:
+    """Make a new file read-only for all. Its bytes set its mode, so every source gives the same."""
+    with path.open("rb") as opened:
+        file = replace(file, executable=opened.read(4).startswith((b"\x7fELF", b"#!")))
+    path.chmod(mode_of(file))
+    return replace(file, mtime_ns=path.stat().st_mtime_ns)
+
+
+def find_faults(folder: Path, files: Mapping[str, File], *, deep: bool) -> dict[str, Fault]:
+    """Compare files with their records. Unless `deep`, hash only those whose time has changed."""
+    faults: dict[str, Fault] = {}
+    doubtful = []
+    for name, file in files.items():
+        try:
+            status = os.lstat(f"{folder}/{name}")
+        except OSError as error:
+            faults[name] = "unreadable" if isinstance(error, PermissionError) else "missing"
+            continue
+        if not stat.S_ISREG(status.st_mode) or status.st_size != file.size:
+            faults[name] = "changed"
+            continue
+        # Sites add write bits for a project's group; only a lost right does harm.
+        if status.st_mode & mode_of(file) != mode_of(file):
+            faults[name] = "mode"
+        if deep or status.st_mtime_ns != file.mtime_ns:
+            doubtful.append(name)
+
+    def compare(name: str) -> None:
+        try:
+            if sha256_of(folder / name) != files[name].sha256:
+                faults[name] = "changed"
+        except OSError:
+            faults[name] = "unreadable"
+
+    with ThreadPoolExecutor(worker_count()) as pool:
+        list(pool.map(compare, sorted(doubtful, key=lambda name: -files[name].size)))
+    return dict(sorted(faults.items()))

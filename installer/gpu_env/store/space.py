@@ -1,0 +1,74 @@
+"""Checking for room before the first byte is fetched."""
+
+import ctypes
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+
+from gpu_env.model.errors import GpuEnvError
+from gpu_env.model.plan import Wheel
+from gpu_env.pure.wording import size
+
+WHEELS_AT_ONCE = 4
+
+
+def peak(wheels: Iterable[tuple[Wheel, int]], at_once: int) -> int:
+    """The most disk that wheels can take, given the bytes that each still has to download."""
+    ordered = sorted(wheels, key=lambda pair: -pair[0].size)
+    unpacked = list(accumulate(wheel.unpacked_size for wheel, _ in ordered))
+    spools = [spool for _, spool in ordered]
+    if at_once == 1:
+        return max(map(sum, zip(unpacked, spools, strict=True)), default=0)
+    return max(unpacked, default=0) + sum(sorted(spools)[-at_once:])
+
+
+def allocated(path: Path) -> int:
+    try:
+        return path.stat().st_blocks * 512
+    except FileNotFoundError:
+        return 0
+
+
+def shortage(folder: Path, needed: int) -> str | None:
+    """Why `folder` cannot take `needed` more bytes."""
+    disk = shutil.disk_usage(folder)
+    # Some network file systems report zero for everything.
+    if disk.total and disk.free < needed:
+        return f"{size(disk.free)} is free"
+    return "that is more than your quota has left" if _over_quota(folder, needed) else None
+
+
+def require(folder: Path, needed: int) -> None:
+    if reason := shortage(folder, needed):
+        raise GpuEnvError(
+            f"not enough disk space in {folder}",
+            cause=f"this needs {size(needed)} at its peak, and {reason}",
+            hint="free some space (`gpu-env gc`), take fewer components with --only, or use "
+            "another disk (--prefix, GPU_ENV_HOME)",
+        )
+
+
+def _over_quota(folder: Path, needed: int) -> bool:
+    """Free space says nothing of quotas, so reserve the bytes for a moment.
+
+    `os.posix_fallocate` would write them all where the file system cannot reserve.
+    """
+    if needed <= 0 or _is_in_memory(folder):
+        return False
+    fallocate = ctypes.CDLL(None, use_errno=True).fallocate
+    fallocate.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64]
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return fallocate(file.fileno(), 0, 0, needed) != 0 and ctypes.get_errno() == errno.EDQUOT
+
+
+def _is_in_memory(folder: Path) -> bool:
+    device = folder.stat().st_dev
+    number = f"{os.major(device)}:{os.minor(device)}"
+    with suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
+        return any(line.split()[2] == number and " - tmpfs " in line for line in mounts)
+    return False

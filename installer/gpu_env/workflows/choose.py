@@ -1,0 +1,29 @@
+"""The plan for `install` and `download`: resolved now, or read from a lock file."""
+
+from pathlib import Path
+
+from gpu_env.model.errors import InputError
+from gpu_env.model.plan import Plan
+from gpu_env.model.reporter import Reporter
+from gpu_env.model.request import Choice, Target
+from gpu_env.workflows.plan import make_plan
+
+
+def choose_plan(choice: Choice, target: Target, lock: Path | None, reporter: Reporter) -> Plan:
+    if lock is None:
+        plan = make_plan(choice, target)
+    elif choice != Choice(force=choice.force):
+        raise InputError(
+            "--lock cannot be combined with options that choose",
+            cause="a lock file already fixes the kind and its components",
+            hint="drop --kind, --cudnn, --only, --with, --for-binary and --manifest, or lock again",
+        )
+    else:
+        from gpu_env.workflows.lock import plan_from_lock
+
+        plan = plan_from_lock(lock, target, choice.force)
+    if plan.reason:
+        reporter.note(plan.reason)
+    for warning in plan.warnings:
+        reporter.warn(warning)
+    return plan
