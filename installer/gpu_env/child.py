@@ -63,6 +63,8 @@ def call(
         process.kill()
         with suppress(subprocess.TimeoutExpired):
             process.wait(_GRACE_SECONDS)
+    if code == -signal.SIGINT:
+        raise KeyboardInterrupt
     for reader in readers:
         reader.join(_GRACE_SECONDS)
 
@@ -96,6 +98,8 @@ def _describe_death(code: int | None, timeout: float) -> str:
 def _serve(module: str, function: str, argument: str) -> None:
     channel = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler cannot stop C code.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # The parent's copy of the package answers, even where it is on no path of this process.
     if (root := os.path.dirname(os.path.dirname(__file__))) not in sys.path:

@@ -10,6 +10,7 @@ import click
 
 from gpu_env.model.host import PLATFORMS
 from gpu_env.model.request import Choice, Destination, Sources, Target
+from gpu_env.prefix.locate import installed
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -23,6 +24,16 @@ def comma_list(_ctx: object, _param: object, values: tuple[str, ...]) -> tuple[s
     if values and not any(words):
         raise click.BadParameter("the list is empty")
     return tuple(dict.fromkeys(filter(None, words)))
+
+
+def complete_environment(_ctx: object, _param: object, start: str) -> list[str]:
+    return [name for name in installed() if name.startswith(start)]
+
+
+def _complete_kind(_ctx: object, _param: object, start: str) -> list[str]:
+    from gpu_env.manifests.catalog import load_catalog
+
+    return [kind for kind in ("auto", *load_catalog()) if kind.startswith(start)]
 
 
 def _bundle(argument: str, record: type, *options: Decorator) -> Decorator:
@@ -45,6 +56,7 @@ as_json: Decorator = click.option("--json", "as_json", is_flag=True, help="Print
 env: Decorator = click.option(
     "--env",
     metavar="NAME|PREFIX",
+    shell_complete=complete_environment,
     help="The environment. Default: $GPU_ENV, else the last installed.",
 )
 
@@ -91,6 +103,7 @@ choice = _bundle(
         "--kind",
         default="auto",
         metavar="KIND",
+        shell_complete=_complete_kind,
         help="Such as cu118; see `gpu-env kinds`. Default: the best fit.",
     ),
     click.option("--cudnn", type=click.Choice([8, 9]), help="The major version of cuDNN."),

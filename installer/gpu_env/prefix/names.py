@@ -5,12 +5,15 @@ import os
 import re
 import shlex
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gpu_env.files import make_folders
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.prefix import locate
+from gpu_env.prefix.place import depots
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 
@@ -63,6 +66,26 @@ def unregister(prefix: Path, *, but: str | None = None) -> None:
     for name, path in locate.registered().items():
         if Path(path) == prefix and name != but:
             link_of(name).unlink()
+
+
+@contextmanager
+def forgetting_if_absent(prefix: Path) -> Iterator[None]:
+    """Take back a name given inside the block, if that left nothing at `prefix`."""
+    had_name = str(prefix) in locate.registered().values()
+    try:
+        yield
+    finally:
+        if not had_name and not any(map(os.path.isdir, depots(prefix))):
+            unregister(prefix)
+
+
+@contextmanager
+def keeping_order(prefix: Path) -> Iterator[None]:
+    """A link's time says which environment is the default, and a repair must not change that."""
+    installed_at = prefix.lstat().st_mtime_ns
+    yield
+    if prefix.is_symlink():
+        os.utime(prefix, ns=(installed_at, installed_at), follow_symlinks=False)
 
 
 def reference(environment: Environment) -> str:

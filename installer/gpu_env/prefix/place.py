@@ -24,7 +24,12 @@ from gpu_env.prefix.locate import RECORD
 from gpu_env.store.entries import Store
 
 DEPOT = ".gpu-env"
-_THROUGH_POINTER = f"{DEPOT}/current/"
+THROUGH_POINTER = f"{DEPOT}/current/"
+
+
+def depots(prefix: Path) -> tuple[Path, Path]:
+    """Where a prefix's depot is, in each of the two forms."""
+    return prefix.parent / f".{prefix.name}{DEPOT}", prefix / DEPOT
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,9 @@ class Place:
     @classmethod
     def at(cls, prefix: Path) -> Self:
         """Raises InputError where something that is not ours is in the way."""
-        beside = prefix.parent / f".{prefix.name}{DEPOT}"
+        beside, inside = depots(prefix)
         if not os.path.lexists(prefix) or _target(prefix).startswith(f"{beside.name}/"):
             return cls(prefix, beside, prefix)
-        inside = prefix / DEPOT
         if prefix.is_dir() and (inside.is_dir() or set(os.listdir(prefix)) <= {"lost+found"}):
             return cls(prefix, inside, inside / "current")
         raise InputError(
@@ -64,6 +68,11 @@ class Place:
     def generations(self) -> list[Path]:
         return sorted(self.depot.glob("gen-*"))
 
+    def linked_generations(self) -> set[Path]:
+        """The current one, and any whose pointer someone has renamed or copied."""
+        folder = self.pointer.parent
+        return {folder / _target(link) for link in folder.iterdir()} & set(self.generations())
+
     @contextmanager
     def new_generation(self) -> Iterator[Path]:
         """Yield a hidden folder to fill, then show it."""
@@ -82,15 +91,9 @@ class Place:
 
     def _link_entrances(self, generation: Path) -> None:
         for name in os.listdir(generation):
-            entrance, target = self.prefix / name, _THROUGH_POINTER + name
+            entrance, target = self.prefix / name, THROUGH_POINTER + name
             if _target(entrance) != target:
                 entrance.symlink_to(target)
-
-    def missing_entrances(self) -> list[str]:
-        if self.pointer == self.prefix:
-            return []
-        names = os.listdir(self.pointer)
-        return [name for name in names if _target(self.prefix / name) != _THROUGH_POINTER + name]
 
     def withdraw(self) -> None:
         """Make the environment absent, by one unlink."""
@@ -109,7 +112,7 @@ class Place:
         if self.pointer != self.prefix:
             # The record's link goes first: an environment is absent before it loses a part.
             for path in sorted(self.prefix.iterdir(), key=lambda path: path.name != RECORD):
-                if _target(path).startswith(_THROUGH_POINTER) and not path.exists():
+                if _target(path).startswith(THROUGH_POINTER) and not path.exists():
                     path.unlink()
 
     def vacate(self) -> None:

@@ -1,7 +1,6 @@
 """`gpu-env.json`: what an environment holds."""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ from gpu_env.files import read_text, write_text
 from gpu_env.model.environment import Environment, File
 from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.plan import Plan, Support, Wheel
+from gpu_env.prefix.damage import inspect
 from gpu_env.prefix.locate import RECORD, locate
-from gpu_env.pure.members import path_fault
-from gpu_env.store.integrity import find_faults
+from gpu_env.pure.members import parents, path_fault
 
 _VERSION = 1
 _LIMIT = 32_000_000
@@ -91,24 +90,19 @@ def save(environment: Environment, folder: Path) -> None:
     write_text(folder / RECORD, json.dumps(document, indent=1) + "\n", mode=0o444)
 
 
-def broken_links(environment: Environment) -> dict[str, str | None]:
-    """Each link that is not as recorded, with what it points to now."""
-    found = {}
-    for path in environment.links:
-        link = environment.prefix / path
-        found[path] = os.readlink(link) if os.path.islink(link) else None
-    return {path: target for path, target in found.items() if target != environment.links[path]}
-
-
 def changed_files(environment: Environment) -> list[str]:
     """Damaged files and links, as far as sizes and times show. `verify` hashes them all."""
-    faults = find_faults(environment.prefix, environment.files, deep=False)
-    return [*faults, *broken_links(environment)]
+    return [damage.path for damage in inspect(environment, deep=False)]
+
+
+def generation_of(environment: Environment) -> Path:
+    return (environment.prefix / RECORD).resolve().parent
 
 
 def strangers(environment: Environment) -> list[str]:
-    """What someone else put in the environment."""
-    ours = {RECORD, *environment.files, *environment.links}
-    root = (environment.prefix / RECORD).resolve().parent
-    paths = (path for path in root.rglob("*") if path.is_symlink() or not path.is_dir())
-    return sorted({str(path.relative_to(root)) for path in paths} - ours)
+    """The files and the empty folders that someone else put in the environment."""
+    ours = {RECORD, "lib", *environment.files, *environment.links}
+    ours.update([folder for path in ours for folder in parents(path)])
+    root = generation_of(environment)
+    found = {str(path.relative_to(root)) for path in root.rglob("*")} - ours
+    return sorted(found - {folder for path in found for folder in parents(path)})

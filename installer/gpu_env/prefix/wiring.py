@@ -1,14 +1,14 @@
 """Building a generation from store entries."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from gpu_env.files import make_folders
 from gpu_env.model.environment import Environment, File
 from gpu_env.model.errors import GpuEnvError
-from gpu_env.model.plan import Plan
+from gpu_env.model.plan import Plan, Wheel
 from gpu_env.prefix import record
 from gpu_env.prefix.place import Place
 from gpu_env.pure import layout
@@ -19,6 +19,13 @@ from gpu_env.store.entries import Entry
 from gpu_env.store.integrity import mode_of
 
 
+def members(wheel: Wheel, entry: Entry) -> Iterator[tuple[str, Path, File]]:
+    """Each file that a wheel gives a prefix: its path there, its path in the store, its record."""
+    for member, file in sorted(entry.files.items()):
+        if path := layout.destination(wheel, member):
+            yield path, entry.folder / member, file
+
+
 def design(
     name: str, prefix: Path, plan: Plan, entries: Mapping[str, Entry]
 ) -> tuple[Environment, dict[str, Path]]:
@@ -27,13 +34,9 @@ def design(
     owners: dict[str, str] = {}
     sources: dict[str, Path] = {}
     for wheel in sorted(plan.wheels, key=lambda wheel: wheel.component):
-        entry = entries[wheel.payload]
-        for member, file in sorted(entry.files.items()):
-            if (path := layout.destination(wheel, member)) is None:
-                continue
+        for path, source, file in members(wheel, entries[wheel.payload]):
             if path not in files:
-                files[path], owners[path] = file, wheel.component
-                sources[path] = entry.folder / member
+                files[path], owners[path], sources[path] = file, wheel.component, source
             elif files[path].sha256 != file.sha256:
                 raise GpuEnvError(
                     f"cannot wire {plan.kind}",

@@ -44,7 +44,9 @@ class Store:
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
         entry = Entry(folder / "files", files)
-        return None if find_faults(entry.folder, files, deep=deep) else entry
+        # A wrong mode costs no download: wiring sets modes.
+        sound = set(find_faults(entry.folder, files, deep=deep).values()) <= {"mode"}
+        return entry if sound else None
 
     def add(self, wheel: Wheel, write: Callable[[Path], Mapping[str, File]]) -> Entry:
         """Let `write` fill and verify a hidden folder, then show it by one rename."""

@@ -24,7 +24,7 @@ def build(
     names.check_name(plan.kind if where.name is None else where.name)
     with hold_home(reporter) as home:
         prefix = _choose_prefix(plan, where)
-        with hold_place(prefix, reporter) as place:
+        with names.forgetting_if_absent(prefix), hold_place(prefix, reporter) as place:
             old = _installed_at(place)
             if old and not where.replace:
                 plan = _over(old, plan, add=add)
@@ -36,10 +36,10 @@ def build(
 
             entries, downloaded = supply(home, place, plan.wheels, sources, reporter, deep=suspect)
             environment, files = design(name, prefix, plan, entries)
-            if not (old and _is_same(old, environment, place)):
+            if old and _is_same(old, environment):
+                environment = old
+            else:
                 environment = wire(place, environment, files)
-            elif old:
-                environment = replace(old, plan=plan)
 
         if home.writable:
             names.register(name, prefix)
@@ -109,11 +109,10 @@ def _over(old: Environment, plan: Plan, *, add: bool) -> Plan:
     return replace(plan, aliases={**old.plan.aliases, **plan.aliases})
 
 
-def _is_same(old: Environment, new: Environment, place: Place) -> bool:
+def _is_same(old: Environment, new: Environment) -> bool:
     def essence(environment: Environment) -> object:
         hashes = {path: file.sha256 for path, file in environment.files.items()}
         plan = environment.plan
         return environment.name, set(plan.wheels), plan.support, hashes, environment.links
 
-    intact = not record.changed_files(old) and not place.missing_entrances()
-    return intact and essence(old) == essence(new)
+    return essence(old) == essence(new) and not record.changed_files(old)

@@ -1,0 +1,23 @@
+from dataclasses import asdict
+
+import click
+
+from gpu_env.cli import options, output, progress
+from gpu_env.pure.wording import counted, size
+
+
+@click.command("gc")
+@options.as_json
+def command(as_json: bool) -> None:
+    """Free unused wheels, old generations and partial downloads."""
+    from gpu_env.workflows.housekeeping import collect_garbage
+
+    with progress.reporter() as reporter:
+        collected = collect_garbage(reporter)
+    if as_json:
+        output.print_json(asdict(collected))
+    else:
+        click.echo(
+            f"Freed {size(collected.freed_bytes)}: {counted(collected.wheels, 'unused wheel')} "
+            f"and {counted(collected.generations, 'old generation')}."
+        )

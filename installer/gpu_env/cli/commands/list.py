@@ -1,0 +1,43 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gpu_env.cli import options, output
+from gpu_env.pure.wording import size
+
+if TYPE_CHECKING:
+    from gpu_env.workflows.housekeeping import Listed
+
+
+@click.command("list")
+@options.as_json
+def command(as_json: bool) -> None:
+    """List environments, and whether each is proven here."""
+    from gpu_env.workflows.housekeeping import list_environments
+
+    rows = [_describe(listed) for listed in list_environments()]
+    if as_json:
+        output.print_json({"environments": rows})
+    elif not rows:
+        click.echo("No environment is installed: run `gpu-env install`.")
+    else:
+        output.print_table(
+            ("NAME", "KIND", "SIZE", "STATE", "PREFIX"),
+            ((r["name"], r["kind"] or "-", size(r["size"]), r["state"], r["prefix"]) for r in rows),
+        )
+        click.echo("\n" + "\n".join(f"{row['name']}: {row['reason']}" for row in rows))
+
+
+def _describe(listed: "Listed") -> dict[str, Any]:
+    environment = listed.environment
+    plan = environment.plan if environment else None
+    return {
+        "name": listed.name,
+        "prefix": str(listed.prefix),
+        "kind": plan.kind if plan else None,
+        "cuda": plan.cuda if plan else None,
+        "components": {wheel.component: wheel.version for wheel in plan.wheels} if plan else {},
+        "size": sum(file.size for file in environment.files.values()) if environment else 0,
+        "state": listed.state,
+        "reason": listed.reason,
+    }

@@ -1,0 +1,35 @@
+import click
+
+from gpu_env.cli import options, output, progress
+from gpu_env.model.finding import any_failed
+from gpu_env.model.request import Sources
+
+
+@click.command("verify")
+@options.env
+@click.option(
+    "--repair", is_flag=True, help="Mend it, and every environment that shares the damage."
+)
+@options.sources
+@options.as_json
+def command(env: str | None, repair: bool, sources: Sources, as_json: bool) -> int:
+    """Hash every file and check every link of an environment."""
+    from gpu_env.prefix.record import open_environment
+    from gpu_env.workflows import verify
+
+    environment = open_environment(env)
+    with progress.reporter() as reporter:
+        verdict = (
+            verify.repair(environment, sources, reporter) if repair else verify.verify(environment)
+        )
+    if as_json:
+        output.print_json(
+            {
+                "prefix": str(environment.prefix),
+                "downloaded_bytes": verdict.downloaded_bytes,
+                "findings": [finding.to_json() for finding in verdict.findings],
+            }
+        )
+    else:
+        output.print_findings(verdict.findings)
+    return int(any_failed(verdict.findings))
