@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 
 from gpu_env.loader.files import DAMAGED_ZIP
 from gpu_env.model.errors import InputError
+from gpu_env.model.program import Unreadable
 from gpu_env.pure.wording import size
 
 _MAX_ENTRIES = 500_000
 _MAX_DEPTH = 40
+_TOO_DEEP = f"lies more than {_MAX_DEPTH} folders deep"
 _MAX_UNPACKED = 8_000_000_000
 _MAX_RATIO = 500
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 _NEVER_ELF = (".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".txt", ".json", ".R", ".html")
@@ -23,7 +26,7 @@ _OTHER_ENVIRONMENTS = ("pkgs", "envs")
 @dataclass
 class Contents:
     paths: list[str] = field(default_factory=list)
-    unreadable: dict[str, str] = field(default_factory=dict)
+    unreadable: list[Unreadable] = field(default_factory=list)
 
 
 def is_library_name(path: str) -> bool:
@@ -46,13 +49,13 @@ def of_folder(top: str) -> Contents:
                     if not entry.is_dir(follow_symlinks=False):
                         contents.paths += [entry.path] * _may_be_elf(entry)
                     elif depth == _MAX_DEPTH:
-                        contents.unreadable[entry.path] = f"is over {_MAX_DEPTH} folders deep"
+                        contents.unreadable.append(Unreadable(entry.path, _TOO_DEEP))
                     elif entry.name not in skipped:
                         waiting.append((entry.path, depth + 1))
         except OSError as error:
             if folder == top:
                 raise
-            contents.unreadable[folder] = f"cannot be read: {error.strerror}"
+            contents.unreadable.append(Unreadable(folder, f"cannot be read: {error.strerror}"))
     contents.paths.sort()
     return contents
 
@@ -81,9 +84,7 @@ def of_wheel(wheel: zipfile.ZipFile) -> Contents:
     if len(wheel.infolist()) > _MAX_ENTRIES:
         raise _too_much(path, f"it holds more than {_MAX_ENTRIES:,} entries")
     # zipfile sets no bound on what one read of another method may unpack.
-    if any(
-        m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in wheel.filelist
-    ):
+    if any(member.compress_type not in _METHODS for member in wheel.infolist()):
         raise _too_much(path, "it is packed with a method other than deflate")
     members = [
         member

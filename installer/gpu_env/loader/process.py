@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpu_env.loader.elf import Elf
 from gpu_env.loader.files import Refused
 from gpu_env.loader.search import Mapped, Search
-from gpu_env.model.program import Copy, How, Link, Rival, Rule
+from gpu_env.model.program import Copy, How, Link, Rival, Rule, Unreadable
 from gpu_env.pure import sonames
 
 _MAX_FILES = 5_000
@@ -74,8 +74,8 @@ class Process:
                     self._waiting.append(Mapped(copy.path, elf, os.path.dirname(path), requester))
                 for name in filter(None, (link.name, elf.soname)):
                     self._answers.setdefault(name, answer)
-                return replace(link, found=answer[0], rule=answer[1], problem=None)
-            link = replace(link, problem=f"{os.path.abspath(path)} {elf}")
+                return replace(link, found=answer[0], rule=answer[1], obstacle=None)
+            link = replace(link, obstacle=Unreadable(os.path.abspath(path), str(elf)))
             if not isinstance(elf, Refused):
                 return replace(link, rule=candidate.rule)
         return link

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +11,11 @@ from gpu_env.loader.contents import Contents
 from gpu_env.loader.elf import BadElf, Elf
 from gpu_env.loader.files import Files
 from gpu_env.loader.run_time import RunTime
-from gpu_env.loader.search import Mapped, Search
+from gpu_env.loader.search import Linked, Mapped, Search
 from gpu_env.loader.survey import Survey
 from gpu_env.loader.system import System
 from gpu_env.model.errors import InputError
-from gpu_env.model.program import Form, Program
+from gpu_env.model.program import Form, Load, Program, Unreadable
 from gpu_env.pure import sonames
 
 _WHAT = "name an executable, a shared library, a wheel, a venv, a conda environment or a folder"
@@ -79,24 +79,29 @@ def _survey(path: str, form: Form, found: Contents, search: Search) -> Program:
     gpu_files = dict.fromkeys(filter(sonames.parse, [*elves, *around]))
     copies = tuple(filter(None, map(files.copy, gpu_files)))
 
+    linked = python.linked_prefix(sites)
     run_time = RunTime(files, elves, unversioned=form in ("executable", "library") or not sites)
     survey = Survey(
-        replace(search, linked=python.linked_libraries(sites)),
+        replace(search, linked=Linked(f"{linked}/lib", sites[0])) if linked else search,
         run_time,
         own=copies,
         python=_interpreter(environment, files),
         packages=packages,
         loaders={name for one in distributions if one.loads_nvidia_wheels for name in one.packages},
     )
+    loads = survey.loads(_roots(elves, packages))
     return Program(
         path,
         form,
-        loads=tuple(survey.loads(_roots(elves, packages))),
+        loads=tuple(loads),
         copies=copies,
         hints=(*run_time.ambiguous.values(), *(w for one in distributions for w in one.wants)),
         environment=environment,
-        packages=frozenset(filter(None, packages.values())),
-        unreadable=found.unreadable | _damaged(read),
+        sites=() if form == "wheel" else tuple(sites),
+        linked=linked,
+        packages=frozenset(filter(None, packages.values())) | python.packages_under(path, sites),
+        unreadable=(*found.unreadable, *_damaged(read)),
+        command=_command(path, form, loads) if not environment or form == "executable" else None,
     )
 
 
@@ -118,10 +123,23 @@ def _interpreter(environment: str | None, files: Files) -> Mapped | None:
     return Mapped(path, elf, os.path.dirname(path)) if isinstance(elf, Elf) else None
 
 
-def _damaged(read: Mapping[str, Elf | BadElf | None]) -> dict[str, str]:
+def _damaged(read: Mapping[str, Elf | BadElf | None]) -> list[Unreadable]:
     """A script is no fault, and nor is a linker script that is named as a library."""
-    return {
-        path: str(problem)
+    return [
+        Unreadable(path, str(problem))
         for path, problem in read.items()
         if isinstance(problem, BadElf) and problem.is_damaged
-    }
+    ]
+
+
+def _command(path: str, form: Form, loads: Sequence[Load]) -> str | None:
+    if form == "executable":
+        return path
+    users = [
+        load.root
+        for load in loads
+        if load.executable and any(sonames.parse(link.name) for link in load.links)
+    ]
+    if form == "folder" and len(users) == 1:
+        return users[0]
+    return "R" if os.path.isfile(f"{path}/Meta/package.rds") else None

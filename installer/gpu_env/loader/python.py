@@ -1,8 +1,11 @@
 """What the Python environment around some files adds to the loader's search."""
 
+import ast
 import os
+import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from glob import escape, glob
 from pathlib import Path
@@ -11,10 +14,12 @@ from gpu_env.files import decode
 from gpu_env.loader.files import DAMAGED_ZIP
 from gpu_env.model.program import Want
 from gpu_env.pure import requirements
+from gpu_env.pure.activation import ACTIVE
 
 _SITES = ("site-packages", "dist-packages")
 _MAX_METADATA = 1 << 18
 _MAX_RECORD = 1 << 24
+_LINK_CALL = re.compile(r"""^link\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"), """, re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,11 @@ def package_of(path: str, sites: list[str]) -> str | None:
         if path.startswith(f"{site}/"):
             return path[len(site) + 1 :].partition("/")[0].removesuffix(".libs")
     return None
+
+
+def packages_under(path: str, sites: list[str]) -> set[str]:
+    whole = [site for site in sites if f"{site}/".startswith(f"{path}/")]
+    return {folder.name for site in whole for folder in Path(site).glob("*/")}
 
 
 def nvidia_libraries(site: str) -> list[str]:
@@ -82,5 +92,10 @@ def _head(path: str, limit: int) -> str:
         return decode(stream.read(limit))
 
 
-def linked_libraries(sites: list[str]) -> dict[str, str]:
-    return {}
+def linked_prefix(sites: list[str]) -> str | None:
+    """The prefix in the hook that `gpu-env link` wrote. The hook yields to an activated one."""
+    for site in [] if os.environ.get(ACTIVE) else sites:
+        if call := _LINK_CALL.search(_head(f"{site}/_gpu_env_link.py", _MAX_METADATA)):
+            with suppress(SyntaxError, ValueError):
+                return str(ast.literal_eval(call[1]))
+    return None

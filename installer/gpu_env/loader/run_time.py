@@ -28,6 +28,8 @@ class RunTime:
     def opens(self, file: Mapped) -> list[tuple[str, How]]:
         if library := sonames.parse(file.elf.soname or file.path):
             return [(name, "opened") for name in self._parts(file, library)]
+        if file.elf.soname in sonames.DRIVER_LIBRARIES:
+            return []
         if file.path in self._own or not file.path.startswith(_SYSTEM):
             return [(name, "mentioned") for name in self._mentioned(file)]
         return []

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 
 from gpu_env.loader.elf import BadElf, Elf
 from gpu_env.loader.files import Files, Refused
@@ -38,11 +39,18 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Linked:
+    """What `gpu-env link` made of a venv: ours win over all but the venv's own."""
+
+    lib: str
+    site: str
+
+
+@dataclass(frozen=True)
 class Search:
     files: Files
     system: System
-    linked: Mapping[str, str] = field(default_factory=dict)
-    """Libraries that Python code supplies ahead of any search, by name."""
+    linked: Linked | None = None
     spare: Mapping[str, str] = field(default_factory=dict)
     """Libraries that a package loads for itself where its own paths do not lead to them."""
 
@@ -64,25 +72,28 @@ class Search:
             yield "its path", [self._expand(name, requester)]
             return
 
-        def within(folders: Iterable[str], owner: Mapped) -> Iterator[str]:
-            return (os.path.join(self._expand(folder, owner) or ".", name) for folder in folders)
+        def within(path: str | None, owner: Mapped) -> Iterator[str]:
+            for folder in path.split(":") if path else ():
+                yield os.path.join(self._expand(folder, owner) or ".", name)
 
         lineage = list(requester.lineage())
-        if name in self.linked:
-            yield "preload", [self.linked[name]]
-        if requester.elf.runpath is None:
-            for file in lineage:
-                if file.elf.rpath:
-                    yield "RPATH", within(file.elf.rpath.split(":"), file)
+        inherited = [file for file in lineage if file.elf.rpath and requester.elf.runpath is None]
+        rpaths = [list(within(file.elf.rpath, file)) for file in inherited]
+        runpath = list(within(requester.elf.runpath, requester))
+        if self.linked and not any(
+            path.startswith(f"{self.linked.site}/") and self.files.elf(path)
+            for path in chain(runpath, *rpaths)
+        ):
+            yield "preload", [f"{self.linked.lib}/{name}"]
+        yield from (("RPATH", paths) for paths in rpaths)
         yield "LD_LIBRARY_PATH", within(self.system.library_path, lineage[-1])
-        if requester.elf.runpath:
-            yield "RUNPATH", within(requester.elf.runpath.split(":"), requester)
+        yield "RUNPATH", runpath
         if name in self.spare:
             yield "preload", [self.spare[name]]
         cached = self.system.cache.get(name, ())
         if requester.elf.default_folders:
             yield "cache", cached
-            yield "default", within(self.system.defaults, requester)
+            yield "default", (f"{folder}/{name}" for folder in self.system.defaults)
         else:
             defaults = tuple(f"{folder}/" for folder in self.system.defaults)
             yield "cache", [path for path in cached if not path.startswith(defaults)]

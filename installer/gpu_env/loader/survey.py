@@ -35,13 +35,10 @@ class Survey:
                 loads.append(load := self._load(path, elves[path], {}))
                 reached |= {real, *(link.found.real for link in load.links if link.found)}
         spares = self._spares(loads)
-        return [
-            self._load(load.root, elves[load.root], spare)
-            if not load.executable
-            and _could_use(load, spare := spares[self.packages.get(load.root)])
-            else load
-            for load in loads
-        ]
+        for index, load in enumerate(loads):
+            if _could_use(load, spare := spares[self.packages.get(load.root)]):
+                loads[index] = self._load(load.root, elves[load.root], spare)
+        return loads
 
     def _spares(self, loads: Sequence[Load]) -> dict[str | None, dict[str, str]]:
         """A plug-in comes after the rest of its package, and finds what that has loaded."""
@@ -56,7 +53,7 @@ class Survey:
 
     def _load(self, path: str, elf: Elf, spare: Mapping[str, str]) -> Load:
         if elf.executable:
-            search = replace(self.search, linked={})
+            search = replace(self.search, linked=None)
             root = Mapped(path, elf, os.path.dirname(os.path.realpath(path)))
         else:
             search = replace(self.search, spare=spare)

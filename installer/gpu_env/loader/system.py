@@ -15,7 +15,7 @@ _CACHE_ENTRY = struct.Struct("=4xII4xQ")
 
 @dataclass(frozen=True)
 class System:
-    library_path: tuple[str, ...]
+    library_path: str
     preloads: tuple[str, ...]
     cache: Mapping[str, tuple[str, ...]]
     defaults: tuple[str, ...]
@@ -34,9 +34,8 @@ def read_system(environ: Mapping[str, str], cache: str = CACHE) -> System:
     multiarch = f"lib/{processor}-linux-gnu"
     is_debian = os.path.isdir(f"/usr/{multiarch}")
     libs = (multiarch, "lib") if is_debian else ("lib64",)
-    library_path = environ.get("LD_LIBRARY_PATH")
     return System(
-        library_path=tuple(re.split("[:;]", library_path)) if library_path else (),
+        library_path=environ.get("LD_LIBRARY_PATH", "").replace(";", ":"),
         preloads=tuple(filter(None, re.split("[: ]", environ.get("LD_PRELOAD", "")))),
         cache=_read_cache(cache),
         defaults=tuple(f"{top}/{lib}" for lib in libs for top in ("", "/usr")),

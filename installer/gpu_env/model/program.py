@@ -1,7 +1,7 @@
 """A user's program, and what the dynamic loader would do with it."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 Form = Literal["executable", "library", "folder", "wheel", "log", "host"]
@@ -36,6 +36,15 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Unreadable:
+    path: str
+    why: str
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.why}"
+
+
+@dataclass(frozen=True)
 class Rival:
     """Another build of a library, which lost to the one that answers."""
 
@@ -55,8 +64,8 @@ class Link:
     how: How = "needed"
     found: Copy | None = None
     rule: Rule | None = None
-    problem: str | None = None
-    """A file of this name that the loader cannot use, and why."""
+    obstacle: Unreadable | None = None
+    """A file of this name that the loader cannot use. With `rule`, it stops the search."""
     rival: Rival | None = None
 
 
@@ -97,10 +106,14 @@ class Program:
     """What its metadata says, and strings that name several versions of a library."""
     environment: str | None = None
     """The venv or conda environment that it is, or lies in."""
+    sites: tuple[str, ...] = ()
+    linked: str | None = None
+    """The prefix that `gpu-env link` tied that environment to."""
     packages: frozenset[str] = frozenset()
     """The top-level Python packages in it."""
-    unreadable: Mapping[str, str] = field(default_factory=dict)
-    """Files and folders in it that could not be read, each with the reason."""
+    unreadable: tuple[Unreadable, ...] = ()
+    command: str | None = None
+    """What starts it, where that is known."""
 
     def links(self) -> Iterator[tuple[Load, Link]]:
         return ((load, link) for load in self.loads for link in load.links)

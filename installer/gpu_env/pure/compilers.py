@@ -29,3 +29,7 @@ COMPILERS = (
     Compiler("Numba", ("numba_cuda", "numba"), ("libdevice",), ("CUDA_HOME", "CUDA_PATH")),
     Compiler("CuPy", ("cupy",), ("headers",), ("CUDA_PATH",)),
 )
+
+
+def compilers_among(packages: frozenset[str]) -> list[Compiler]:
+    return [compiler for compiler in COMPILERS if not packages.isdisjoint(compiler.packages)]

@@ -6,7 +6,7 @@ from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.program import Link, Program, Want
 from gpu_env.model.request import Needs
 from gpu_env.pure import sonames
-from gpu_env.pure.compilers import COMPILERS
+from gpu_env.pure.compilers import compilers_among
 from gpu_env.pure.wording import listed
 
 _APART = "give each an environment of its own: run `gpu-env install --for-binary PATH --name NAME`"
@@ -23,8 +23,8 @@ def needs_of_programs(programs: Sequence[Program]) -> Needs:
                 hint="name the library or the venv that does the GPU work, or choose with --kind",
             )
         wants += own
-    if clash := _clash(wants):
-        raise NoFitError("no one kind gives all that is needed", cause=clash, hint=_APART)
+    if conflict := clash(wants):
+        raise NoFitError("no one kind gives all that is needed", cause=conflict, hint=_APART)
     names = {name for program in programs for name in _names(program)}
     return combine(wants, names)
 
@@ -52,7 +52,7 @@ def wants_of(program: Program) -> list[Want]:
     """DT_NEEDED is believed first, then strings, then metadata. A weaker sign cannot overrule."""
     links = [link for _, link in program.links() if _counts(program, link)]
     firm = [link for link in links if link.how != "mentioned"]
-    if _clash(_from_links(firm)):
+    if clash(_from_links(firm)):
         # Packages that bring their own CUDA may differ from the one that lacks it.
         firm = [link for link in firm if not (link.found and program.holds(link.found.path))]
     wants = _from_links(firm)
@@ -64,11 +64,9 @@ def wants_of(program: Program) -> list[Want]:
     ]
     mentioned = _from_links(link for link in links if link.how == "mentioned")
     for weaker in (*bundled, *mentioned, *program.hints):
-        if not _clash([*wants, weaker]):
+        if not clash([*wants, weaker]):
             wants.append(weaker)
-    compilers = [
-        one for one in COMPILERS if wants and not program.packages.isdisjoint(one.packages)
-    ]
+    compilers = compilers_among(program.packages) if wants else []
     return wants + [Want("nvcc", f"{one.title} compiles kernels") for one in compilers]
 
 
@@ -80,11 +78,13 @@ def want_for(name: str, because: str) -> Want | None:
 
 
 def _counts(program: Program, link: Link) -> bool:
-    """What this host's own CUDA libraries ask for says nothing of the program."""
+    """What NVIDIA's libraries ask for counts only where the program brings one without it."""
     if not sonames.parse(link.name) or link.rule == "LD_PRELOAD":
         return False
-    requester = sonames.parse(link.requester)
-    return not requester or requester.hashed or program.holds(link.requester)
+    if not (requester := sonames.parse(link.requester)):
+        return True
+    is_met = link.found and program.holds(link.found.path)
+    return not is_met and (requester.hashed or program.holds(link.requester))
 
 
 def _from_links(links: Iterable[Link]) -> list[Want]:
@@ -110,7 +110,7 @@ def _common(wants: Sequence[Want], majors: Callable[[Want], tuple[int, ...]]) ->
     return set.intersection(*limits) if limits else None
 
 
-def _clash(wants: Sequence[Want]) -> str | None:
+def clash(wants: Sequence[Want]) -> str | None:
     for title, majors in (("CUDA", _cuda), ("cuDNN", _cudnn)):
         if _common(wants, majors) == set():
             telling = [want for want in wants if majors(want)]

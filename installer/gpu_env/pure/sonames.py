@@ -1,4 +1,4 @@
-"""What the file name of one of NVIDIA's libraries says: its component, and which CUDA it is from."""
+"""What the name of one of NVIDIA's libraries says: its component, and which CUDA it is from."""
 
 import functools
 import re
@@ -46,7 +46,7 @@ _TOOLKITS = {
 # Most sonames hold one number. These hold two, so a longer version is cut to this.
 _LONG_SONAMES = {("cudart", 11): "11.0", ("nvrtc", 11): "11.2"}
 
-_NAME = re.compile(r"lib(?P<stem>[\w-]+?)(?P<hash>(-[0-9a-f]{8})*)\.so(?P<version>(\.\d{1,9})*)")
+_NAME = re.compile(r"lib(?P<stem>[\w-]+?)(?P<hash>([-.][0-9a-f]{8})*)\.so(?P<version>(\.\d{1,9})*)")
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,8 @@ class Soname:
         if self.major is None:
             return ()
         if self.component in _NUMBERED_AS_THE_TOOLKIT:
-            return (
-                (self.major,) if self.major < 100 else ()
-            )  # CUPTI's files are also named by year.
+            # CUPTI's files are also named by year.
+            return (self.major,) if self.major < 100 else ()
         return _TOOLKITS.get((self.component, self.major), ())
 
 

@@ -1,0 +1,158 @@
+"""Libraries that a program asks for and does not get. One finding covers all with one cause."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gpu_env.model.finding import Finding, Status
+from gpu_env.model.program import Copy, Link, Load, Program
+from gpu_env.pure import sonames
+from gpu_env.pure.diagnoses import fixes
+from gpu_env.pure.diagnoses.evidence import Evidence
+from gpu_env.pure.wording import listed
+
+_MOST_NAMED = 8
+# Their packages work without these, and load them only on request.
+_OPTIONAL = re.compile(
+    r"/cupy(_backends/cuda/libs|x)/(cudnn|nccl|cutensor|cusparselt)\."
+    r"|/libonnxruntime_providers_\w*tensorrt"
+)
+
+
+@dataclass(frozen=True)
+class _Lack:
+    id: str
+    status: Status
+    link: Link
+    detail: str | None = None
+    copy: Copy | None = None
+    """The file that would serve."""
+
+
+def gpu_libraries(evidence: Evidence) -> Iterator[Finding]:
+    for program in evidence.programs:
+        lacks = _lacks(evidence, program)
+        groups: dict[tuple[str, Status], list[_Lack]] = defaultdict(list)
+        for lack in lacks:
+            groups[lack.id, lack.status].append(lack)
+        for (id, status), group in groups.items():
+            # One command mends all that must be mended, whichever finding it is copied from.
+            fix = _fix(evidence, program, [one for one in lacks if one.status in ("fail", status)])
+            yield Finding(id, status, _summary(program, group), fix)
+
+
+def _lacks(evidence: Evidence, program: Program) -> list[_Lack]:
+    by_pip = {want.component for want in program.hints if want.installed_by_pip}
+    impostors = {link.found.path for _, link in program.links() if link.found and _poses(link)}
+    lacks: dict[str, _Lack] = {}
+    for load, link in program.links():
+        library = sonames.parse(link.name)
+        if not library or load.foreign or link.requester in impostors:
+            continue
+        if program.form == "wheel" and library.component in by_pip:
+            continue
+        is_settled = link.name in lacks and lacks[link.name].status == "fail"
+        if not is_settled and (lack := _explain(evidence, program, load, link)):
+            lacks[link.name] = lack
+    return list(lacks.values())
+
+
+def _poses(link: Link) -> bool:
+    return link.found is not None and _is_impostor(link.found, link.name)
+
+
+def _is_impostor(copy: Copy, name: str) -> bool:
+    asked, real = sonames.parse(name), sonames.parse(copy.soname or copy.real)
+    return bool(asked and real and asked.major and real.major and asked.major != real.major)
+
+
+def _explain(evidence: Evidence, program: Program, load: Load, link: Link) -> _Lack | None:
+    if link.found and _poses(link):
+        really = link.found.soname or link.found.real
+        detail = f"{link.found.path} passes {really} off as {link.name}"
+        return _Lack("library-wrong-major", "fail", link, detail)
+    if link.found:
+        return None
+    status = _gravity(program, load, link)
+    if link.obstacle:
+        return _Lack("library-missing", status, link, str(link.obstacle))
+    asked = sonames.parse(link.name)
+    kin = [
+        (copy, library)
+        for copy in (*program.copies, *evidence.copies)
+        if (library := sonames.parse(copy.name)) and asked and library.stem == asked.stem
+        if not _is_impostor(copy, copy.name) and "/stubs/" not in copy.path
+    ]
+    for copy, _ in kin:
+        if copy.name == link.name:
+            loaded = any(other.found == copy for _, other in program.links())
+            detail = f"look in {copy.folder}"
+            if loaded and program.sites and not load.executable:
+                detail += " (it works if another package has loaded that first)"
+                status = "warn"
+            return _Lack("library-off-path", status, link, detail, copy)
+    for copy, library in kin:
+        if asked and asked.major in (None, library.major):
+            return _Lack("library-missing", status, link, f"{copy.path} has another name")
+    for copy, library in kin:
+        if library.major:
+            return _Lack("library-wrong-major", status, link, f"there is only {copy.path}")
+    return _Lack("library-missing", status, link)
+
+
+def _gravity(program: Program, load: Load, link: Link) -> Status:
+    """`fail` only where it is sure that the user's work needs the library."""
+    if program.form == "host":
+        return "warn"
+    if link.how == "mentioned":
+        return "fail" if link.requester == program.path else "warn"
+    return "warn" if _OPTIONAL.search(load.root) and load.root != program.path else "fail"
+
+
+def _summary(program: Program, group: Sequence[_Lack]) -> str:
+    names = [lack.link.name for lack in group]
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
+    first = group[0]
+    if program.form == "log":
+        text = f"{program.path} says that {listed(names)} could not be loaded"
+    else:
+        verb = "opens" if all(lack.link.how != "needed" for lack in group) else "needs"
+        askers = {lack.link.requester for lack in group}
+        asker = askers.pop() if len(askers) == 1 else None
+        text = f"{asker or program.path} {verb} {listed(names)}"
+    details = list(dict.fromkeys(filter(None, (lack.detail for lack in group))))[:_MOST_NAMED]
+    if first.id == "library-off-path":
+        return f"{text}, but the loader {'did' if program.form == 'log' else 'does'} not " + listed(
+            details, "or"
+        )
+    if first.id == "library-wrong-major":
+        return f"{text}, but {'; '.join(details)}"
+    return "; ".join(
+        [text if program.form == "log" else f"{text}, which cannot be found", *details]
+    )
+
+
+def _fix(evidence: Evidence, program: Program, lacks: Sequence[_Lack]) -> str:
+    links = [lack.link for lack in lacks]
+    copies = [lack.copy for lack in lacks if lack.copy]
+    sites = {copy.path.partition("/nvidia/")[0] for copy in copies if "/nvidia/" in copy.path}
+    if len(copies) == len(lacks) and not sites and program.form != "wheel":
+        folders = list(dict.fromkeys(copy.folder for copy in copies))
+        for name, prefix in evidence.environments.items():
+            if folders == [f"{prefix}/lib"]:
+                return fixes.start(evidence, program, name)
+        return fixes.put_first(evidence, folders, program)
+    if program.form == "log" and any(_is_hashed(link.name) for link in links):
+        return "run `gpu-env doctor PATH` on the program: a hashed name needs `--for-binary PATH`"
+    adopt = [word for site in sorted(sites) for word in ("--adopt", site)]
+    return fixes.install(evidence, program, links, adopt)
+
+
+def _is_hashed(name: str) -> bool:
+    library = sonames.parse(name)
+    return library is not None and library.hashed
+
+
+DIAGNOSES = (gpu_libraries,)
