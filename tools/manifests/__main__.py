@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 import click
-import requests
 
 from gpu_env import files
 from gpu_env.manifests.manifest_file import manifest_text
+from gpu_env.model.errors import GpuEnvError
 from tools.manifests.generate import generate, proposals
 from tools.manifests.index import Index
 from tools.manifests.recipes import read_recipes
@@ -43,7 +43,7 @@ def main(
             click.echo(f"{path.name}: {'unchanged' if same else 'differs' if check else 'written'}")
         for proposal in proposals(recipes, index):
             click.echo(f"proposal: {proposal}")
-    except (ValueError, requests.RequestException) as error:
+    except (ValueError, GpuEnvError) as error:
         raise click.ClickException(str(error)) from error
     sys.exit(check and changed)
 

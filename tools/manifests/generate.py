@@ -12,7 +12,7 @@ from gpu_env.model.host import PLATFORMS
 from gpu_env.model.manifest import Candidate, Manifest
 from gpu_env.model.versions import numbers
 from gpu_env.pure.wheel_names import component_of
-from tools.manifests.index import Index, Published
+from tools.manifests.index import Index, Published, open_remote
 from tools.manifests.recipes import Recipe, Recipes
 
 TOOLKIT = "cuda-toolkit"
@@ -32,7 +32,7 @@ def generate(recipes: Recipes, recipe: Recipe, index: Index) -> Manifest:
         for wheel in _one_per_platform(index, project, version)
     ]
     with ThreadPoolExecutor(_CONNECTIONS) as pool:
-        candidates = list(pool.map(functools.partial(_pin, index), published))
+        candidates = list(pool.map(_pin, published))
     offered = {candidate.wheel.component for candidate in candidates}
     for candidate in candidates:
         if missing := set(candidate.requires) - offered:
@@ -55,7 +55,7 @@ def generate(recipes: Recipes, recipe: Recipe, index: Index) -> Manifest:
 
 def _toolkit_pins(index: Index, release: str) -> dict[str, list[str]]:
     """A pin reads `==X.*`, or is a range, whose lower bound is the release's own version."""
-    with index.open(_one_per_platform(index, TOOLKIT, release)[0]) as archive:
+    with open_remote(_one_per_platform(index, TOOLKIT, release)[0]) as archive:
         return {
             requirement.name: [bound.version.removesuffix(".*")]
             for requirement in describe.requirements(archive)
@@ -65,7 +65,7 @@ def _toolkit_pins(index: Index, release: str) -> dict[str, list[str]]:
 
 
 def _one_per_platform(index: Index, project: str, version: str) -> list[Published]:
-    """A `.post` release stands in only where the version itself is yanked."""
+    """A `.post` release stands in only where the version itself is yanked or absent."""
     wheels = [
         w for w in index.wheels(project) if Version(w.version.base_version) == Version(version)
     ]
@@ -85,9 +85,9 @@ def _preference(wheel: Published) -> tuple[object, ...]:
 
 
 @functools.cache
-def _pin(index: Index, wheel: Published) -> Candidate:
+def _pin(wheel: Published) -> Candidate:
     try:
-        with index.open(wheel) as archive:
+        with open_remote(wheel) as archive:
             pinned = describe.describe_archive(archive, wheel.filename, wheel.sha256, wheel.size)
     except ValueError as error:
         raise ValueError(f"cannot pin {wheel.filename}: {error}") from error

@@ -2,18 +2,21 @@
 
 import functools
 import io
+import threading
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from urllib.parse import urljoin
 
 import requests
 from packaging.version import Version
 
+from gpu_env.network.index import project_url, read_links
+from gpu_env.network.retry import persist
+from gpu_env.network.session import get, new_session
 from gpu_env.pure import wheel_names
 from gpu_env.pure.wheel_names import WheelName
 
-_JSON = "application/vnd.pypi.simple.v1+json"
-_TIMEOUT = 300
 _BLOCK = 1 << 16
 
 
@@ -32,31 +35,26 @@ class Published:
 
 class Index:
     def __init__(self, url: str) -> None:
-        self._url = url.rstrip("/")
-        self._session = requests.Session()
+        self._url = url
         self.wheels = functools.cache(self._wheels)
 
     def _wheels(self, project: str) -> list[Published]:
         """The wheels of final releases that are not yanked."""
-        reply = self._session.get(
-            f"{self._url}/{project}/", headers={"Accept": _JSON}, timeout=_TIMEOUT
-        )
-        reply.raise_for_status()
-        wheels = [
-            Published(
-                file["filename"],
-                urljoin(reply.url, file["url"]),
-                file["hashes"]["sha256"],
-                file["size"],
-                wheel_names.parse(file["filename"]),
-            )
-            for file in reply.json()["files"]
-            if file["filename"].endswith(".whl") and not file.get("yanked")
-        ]
+        with new_session() as session:
+            links = read_links(session, project_url(self._url, project))
+        wheels = []
+        for link in (link for link in links if link.filename.endswith(".whl") and not link.yanked):
+            if not (link.sha256 and link.size):
+                raise ValueError(f"the index gives no SHA256 or no size for {link.filename}")
+            named = wheel_names.parse(link.filename)
+            wheels.append(Published(link.filename, link.url, link.sha256, link.size, named))
         return [wheel for wheel in wheels if not wheel.version.is_prerelease]
 
-    def open(self, wheel: Published) -> zipfile.ZipFile:
-        return zipfile.ZipFile(io.BufferedReader(_RemoteFile(self._session, wheel), _BLOCK))
+
+@contextmanager
+def open_remote(wheel: Published) -> Iterator[zipfile.ZipFile]:
+    with new_session() as session:
+        yield zipfile.ZipFile(io.BufferedReader(_RemoteFile(session, wheel), _BLOCK))
 
 
 class _RemoteFile(io.RawIOBase):
@@ -79,13 +77,14 @@ class _RemoteFile(io.RawIOBase):
         count = min(len(buffer), self._wheel.size - self._position)
         if count <= 0:
             return 0
-        span = f"bytes={self._position}-{self._position + count - 1}"
-        with self._session.get(
-            self._wheel.url, headers={"Range": span}, stream=True, timeout=_TIMEOUT
-        ) as reply:
-            reply.raise_for_status()
-            if reply.status_code != requests.codes.partial_content:
-                raise ValueError("the index does not serve ranges")
-            buffer[:count] = reply.content
+        span = {"Range": f"bytes={self._position}-{self._position + count - 1}"}
+
+        def attempt() -> bytes:
+            with get(self._session, self._wheel.url, span) as reply:
+                if reply.status_code != requests.codes.partial_content:
+                    raise ValueError("the index does not serve ranges")
+                return reply.content
+
+        buffer[:count] = persist(attempt, self._wheel.url, threading.Event())
         self._position += count
         return count

@@ -1,7 +1,7 @@
 """What `recipes.toml` says."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Recipe:
 class Limit:
     wheels: str
     min_arch: str = "0"
-    not_archs: tuple[str, ...] = ()
+    not_archs: Sequence[str] = ()
     min_driver: str | None = None
 
     def narrow(self, candidate: Candidate, toolkit: tuple[str, ...]) -> Candidate:
@@ -36,7 +36,7 @@ class Limit:
         if subject.name != wheel.component or wheel.version not in subject.specifier:
             return candidate
         served = served_by(toolkit)
-        excluded = served_by(self.not_archs)
+        excluded = served_by(tuple(self.not_archs))
         archs = tuple(
             arch
             for arch in candidate.only_archs or served

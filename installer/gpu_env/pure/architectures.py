@@ -1,5 +1,6 @@
 """NVIDIA's compute capabilities: which run what, and what people call them."""
 
+import functools
 from collections.abc import Collection, Iterable
 from itertools import groupby
 
@@ -24,7 +25,8 @@ def in_order(archs: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(archs, key=numbers))
 
 
-def served_by(compiled: Collection[str]) -> tuple[str, ...]:
+@functools.cache
+def served_by(compiled: tuple[str, ...]) -> tuple[str, ...]:
     """What code compiled for these runs on: a cubin also serves the later minors of its major."""
     return in_order(arch for arch in KNOWN.union(compiled) if _at_or_below(compiled, arch))
 

@@ -31,8 +31,9 @@ def obstacle(subject: str, support: Support, cuda: str | None, host: Host) -> st
         needed = support.min_driver or f"one for CUDA {cuda}"
         return f"{driver} {has}; {subject} needs {needed} or newer"
     if host.glibc and support.glibc and numbers(host.glibc) < numbers(support.glibc):
+        guess = " if it is like this host (see --glibc)" if "glibc" in host.assumed else ""
         return (
-            f"the operating system is too old: it has glibc {host.glibc}, "
+            f"the operating system is too old: it has glibc {host.glibc}{guess}, "
             f"and {subject} needs {support.glibc} or newer"
         )
     return None
@@ -77,7 +78,11 @@ def behind(cuda: str | None, hosts: Sequence[Host]) -> list[Host]:
 
 def on(host: Host, hosts: Sequence[Host], text: str) -> str:
     """Say which host a sentence is about, where there are several."""
-    return f"on {host.label}, {text}" if len(hosts) > 1 else text
+    return (
+        f"on {host.label}, {text}"
+        if len(hosts) > 1 and not text.startswith(f"{host.label} is ")
+        else text
+    )
 
 
 def named(hosts: Sequence[Host]) -> str:
@@ -137,7 +142,8 @@ def _unknown_gpu(plan: Plan, hosts: Sequence[Host]) -> list[str]:
         return []
     return [
         f"the architecture of {listed(names)} is unknown and was not checked: "
-        f"{plan.kind} as chosen drops {architectures.generations(dropped)}; "
+        f"this {plan.kind} runs on compute capability {architectures.spans(plan.support.archs)}, "
+        f"and drops {architectures.generations(dropped)}; "
         "give --arch X.Y to check it"
     ]
 

@@ -145,7 +145,7 @@ def _pick(catalog: Catalog, hosts: Sequence[Host], request: Request) -> Plan:
 
 def _too_exotic(kinds: Sequence[Manifest], hosts: Sequence[Host]) -> list[str]:
     """The names of the GPUs, where we know that CUDA supports none of them."""
-    served = architectures.served_by({arch for manifest in kinds for arch in manifest.archs})
+    served = architectures.served_by(tuple({arch for m in kinds for arch in m.archs}))
     gpus = [gpu for host in hosts for gpu in host.gpus]
     usable = any(gpu.arch and architectures.includes(served, gpu.arch) for gpu in gpus)
     if usable or fit.unchecked_gpus(hosts):

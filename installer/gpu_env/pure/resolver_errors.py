@@ -10,7 +10,7 @@ from gpu_env.model.manifest import Manifest
 from gpu_env.model.versions import major
 from gpu_env.pure import fit
 from gpu_env.pure.resolver_request import Request
-from gpu_env.pure.resolver_wheels import attempt
+from gpu_env.pure.resolver_wheels import Attempt, attempt
 from gpu_env.pure.wording import listed
 
 _APART = "install for each of them under its own --name"
@@ -83,10 +83,8 @@ def _one_gpu_each(hosts: Sequence[Host]) -> list[Host]:
     """Two GPUs of one host can conflict as two hosts can. Of parts that are alike, keep one."""
     parts: dict[object, Host] = {}
     for host in hosts:
-        split = [
-            replace(host, gpus=(gpu,), label=f"{fit.gpu_name(gpu)} in {host.label}")
-            for gpu in host.gpus
-        ]
+        where = f" in {host.label}" if len(hosts) > 1 else ""
+        split = [replace(host, gpus=(gpu,), label=fit.gpu_name(gpu) + where) for gpu in host.gpus]
         for part in split if len({gpu.arch for gpu in host.gpus}) > 1 else [host]:
             archs = frozenset(gpu.arch for gpu in part.gpus)
             parts.setdefault((part.driver, part.cuda, part.glibc, part.unsupported, archs), part)
@@ -95,18 +93,17 @@ def _one_gpu_each(hosts: Sequence[Host]) -> list[Host]:
 
 def _alone(kinds: Sequence[Manifest], host: Host, request: Request) -> NoFitError:
     message = f"no CUDA kind fits {host.label}"
-    relaxed = host
     for forget, hint in _SUSPECTS:
-        relaxed = forget(relaxed)
-        for manifest in kinds:
-            if (nearest := attempt(manifest, [relaxed], request)).fits:
-                support = nearest.plan.support
-                cause = attempt(manifest, [host], request).problems[0]
-                return NoFitError(
-                    message,
-                    cause=cause,
-                    hint=hint.format(driver=support.min_driver, glibc=support.glibc),
-                )
+        relaxed = forget(host)
+        if rescued := [m for m in kinds if attempt(m, [relaxed], request).fits]:
+            nearest = _nearest(rescued, host, request)
+            support = nearest.plan.support
+            return NoFitError(
+                message,
+                cause=nearest.problems[0],
+                hint=hint.format(driver=support.min_driver, glibc=support.glibc),
+            )
+        host = relaxed
     right = [m for m in kinds if m.cuda and request.cuda_major in (None, major(m.cuda))]
     if not right:
         return NoFitError(
@@ -114,9 +111,15 @@ def _alone(kinds: Sequence[Manifest], host: Host, request: Request) -> NoFitErro
             cause=f"the program needs CUDA {request.cuda_major}, which no kind holds",
             hint="use a build of the program for another CUDA, or add a kind with --manifest",
         )
-    tries = [attempt(manifest, [relaxed], request) for manifest in right]
     return NoFitError(
         message,
-        cause=min(tries, key=lambda tried: len(tried.problems)).problems[0],
+        cause=_nearest(right, host, request).problems[0],
         hint="no one kind holds all that was asked for: ask for less, or make two environments",
     )
+
+
+def _nearest(kinds: Sequence[Manifest], host: Host, request: Request) -> Attempt:
+    """The kind with the least in its way: a wheel that misfits, else an absent one, else all."""
+    running = [m for m in kinds if attempt(m, [host], Request(with_default=False)).fits]
+    attempts = (attempt(manifest, [host], request) for manifest in running or kinds)
+    return min(attempts, key=lambda tried: (len(tried.absent), len(tried.problems)))

@@ -32,7 +32,10 @@ def find_kind(catalog: Catalog, name: str) -> Manifest:
     if kind in catalog:
         return catalog[kind]
     digits = "".join(filter(str.isdigit, kind))
-    near = _near(f"cu{digits}" if digits else kind, [*catalog, AUTO])
+    guess = f"cu{digits}" if digits else kind
+    # For a release that has no kind, the one before it in its major beats a look-alike.
+    before = [other for other in catalog if digits and other[:-1] == guess[:-1] and other <= guess]
+    near = _near(max(before, default=guess), [*catalog, AUTO])
     raise InputError(
         f"unknown kind {name!r}",
         cause=f"the kinds are {listed(catalog)}",

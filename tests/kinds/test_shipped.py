@@ -1,0 +1,75 @@
+"""The manifests and the driver table that we ship."""
+
+import pytest
+
+from gpu_env.manifests import catalog as catalog_module
+from gpu_env.manifests.drivers import cuda_for_driver
+from gpu_env.manifests.folder import SHIPPED
+from gpu_env.manifests.manifest_file import manifest_text, read_manifest
+from gpu_env.model.request import Choice
+from gpu_env.pure.resolver import resolve
+from tests.support.hosts import host
+from tools.every_kind import variants
+
+
+def pins(catalog, choice):
+    return " ".join(f"{w.component}={w.version}" for w in resolve(catalog, [host()], choice).wheels)
+
+
+def test_the_default_cu118_set(catalog):
+    assert pins(catalog, Choice("cu118")) == (
+        "runtime=11.8.89 nvrtc=11.8.89 nvcc=11.8.89 cublas=11.11.3.6 cudnn=9.1.0.70 "
+        "cufft=10.9.0.58 curand=10.3.0.86 cusolver=11.4.1.48 cusparse=11.7.5.86 nvtx=11.8.86"
+    )
+
+
+def test_cu130_is_what_a_pytorch_2_11_venv_holds(catalog):
+    only = ("runtime", "nvrtc", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse")
+    assert pins(catalog, Choice("cu130", only=only)) == (
+        "runtime=13.0.96 nvrtc=13.0.88 nvjitlink=13.0.88 cublas=13.1.0.3 cudnn=9.19.0.56 "
+        "cufft=12.0.0.61 curand=10.4.0.35 cusolver=12.0.4.66 cusparse=12.6.3.3"
+    )
+
+
+def test_of_two_builds_the_later_is_pinned(catalog):
+    cudnn = resolve(catalog, [host()], Choice("cu117")).wheel("cudnn")
+    assert cudnn.filename == "nvidia_cudnn_cu11-8.5.0.96-2-py3-none-manylinux1_x86_64.whl"
+
+
+def test_each_file_is_named_after_its_kind_and_is_as_the_generator_writes_it(catalog):
+    for kind, manifest in catalog.items():
+        assert manifest.kind == kind
+        _header, body = (SHIPPED / f"{kind}.toml").read_text().split("\n", 1)
+        assert body == manifest_text(manifest)
+
+
+def test_some_target_reaches_every_candidate(catalog):
+    for manifest in (manifest for manifest in catalog.values() if manifest.cuda):
+        reached = {w for plan, _ in variants(manifest, manifest.components) for w in plan.wheels}
+        assert reached == {c.wheel for c in manifest.candidates if "linux-x86_64" in c.platforms}
+
+
+def test_a_named_kind_that_fits_reads_one_manifest(monkeypatch):
+    read = []
+    monkeypatch.setattr(
+        catalog_module, "read_manifest", lambda path: read.append(path.name) or read_manifest(path)
+    )
+    resolve(
+        catalog_module.load_catalog(), [host("550.1", "8.0")], Choice("cu118", extras=("nccl",))
+    )
+    assert read == ["cu118.toml"]
+
+
+@pytest.mark.parametrize(
+    ("driver", "cuda"),
+    [
+        ("340.108", None),
+        ("375.39", "8.0"),
+        ("440", "10.2"),
+        ("535.104.05", "12.2"),
+        ("551.61", "12.4"),
+        ("1000.1", "13.5"),
+    ],
+)
+def test_cuda_for_driver(driver, cuda):
+    assert cuda_for_driver(driver) == cuda

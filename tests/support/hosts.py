@@ -1,0 +1,17 @@
+"""Described machines, for tests of the resolver."""
+
+from gpu_env.manifests.drivers import cuda_for_driver
+from gpu_env.model.host import Gpu, Host
+
+
+def host(driver=None, *archs, **changes):
+    """An arch of None is a GPU of unknown architecture."""
+    facts = {
+        "driver": driver,
+        "cuda": driver and cuda_for_driver(driver),
+        "gpus": tuple(Gpu("Some GPU", arch) for arch in archs),
+        "platform": "linux-x86_64",
+        "glibc": "2.28",
+        "described": bool(driver or archs),
+    }
+    return Host(**{**facts, **changes})

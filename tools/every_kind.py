@@ -1,0 +1,110 @@
+"""Check every linux-x86_64 CUDA kind, with each candidate: `python -m tools.every_kind`.
+
+It downloads about 30 GB from the configured index, and needs gcc and 12 GB of disk, but no GPU.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import click
+
+from gpu_env.manifests.catalog import load_catalog
+from gpu_env.model.host import Gpu, Host
+from gpu_env.model.manifest import Manifest
+from gpu_env.model.plan import Plan, Wheel
+from gpu_env.pure.resolver_request import Request
+from gpu_env.pure.resolver_wheels import attempt
+from gpu_env.pure.wording import size
+
+_CHECKS = ("load", "nvrtc")
+_INCLUDES = "".join(f"#include <{name}.h>\n" for name in ("cuda_runtime", "cublas_v2", "cudnn"))
+_COLUMNS = (*_CHECKS, "headers", "verify")
+_ROW = "{:<7}{:<11}{:<12}{:<10}{:<6}{:<7}{:<9}{}"
+
+
+def variants(manifest: Manifest, extras: tuple[str, ...]) -> Iterator[tuple[Plan, list[str]]]:
+    """Plans that between them hold every candidate, each with the options that lead to it."""
+    seen: set[Wheel] = set()
+    drivers = (None, manifest.min_driver["linux"])
+    for arch, driver, cudnn in product(("8.0", *manifest.archs), drivers, (9, 8)):
+        host = Host(driver, None, (Gpu(arch, arch),), "linux-x86_64", None)
+        tried = attempt(manifest, [host], Request(extras, cudnn_major=cudnn))
+        plan = tried.plan
+        if tried.fits and not seen.issuperset(plan.wheels):
+            seen.update(plan.wheels)
+            options = {"kind": plan.kind, "cudnn": cudnn, "arch": arch, "driver": driver}
+            options["with"] = ",".join(extras)
+            yield plan, [f"--{name}={value}" for name, value in options.items() if value]
+
+
+def _gpu_env(*arguments: str) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-P", "-m", "gpu_env", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def _check(options: list[str]) -> list[str]:
+    """The status of each of `_COLUMNS`. Details of a failure go to stderr."""
+    installed = _gpu_env("install", *options, "--no-smoke", "--json")
+    if installed.returncode:
+        click.echo(installed.stderr, err=True)
+        return ["fail"] * len(_COLUMNS)
+    smoked = _gpu_env("smoke", "--only", ",".join(_CHECKS), "--json")
+    findings = json.loads(smoked.stdout).get("findings", [])
+    for finding in findings:
+        if finding["status"] != "pass":
+            click.echo(f"{finding['id']}: {finding['summary']}", err=True)
+    statuses = [{f["status"] for f in findings if f["id"] == check} for check in _CHECKS]
+    headers = _headers_compile(Path(json.loads(installed.stdout)["prefix"]))
+    verified = _gpu_env("verify")
+    if verified.returncode:
+        click.echo(verified.stdout + verified.stderr, err=True)
+    passed = (*(status == {"pass"} for status in statuses), headers, not verified.returncode)
+    return ["pass" if ok else "fail" for ok in passed]
+
+
+def _headers_compile(prefix: Path) -> bool:
+    """As C and as C++. `-I` and the compiler's own folders are all that gcc searches."""
+    for language in ("c", "c++"):
+        command = ["gcc", "-fsyntax-only", "-x", language, f"-I{prefix}/include", "-"]
+        environ = {"PATH": os.environ["PATH"]}
+        if subprocess.run(command, input=_INCLUDES, text=True, env=environ).returncode:
+            return False
+    return True
+
+
+@click.command()
+@click.argument("kinds", nargs=-1)
+@click.option("--extras", is_flag=True, help="Add every optional component, such as nccl.")
+def main(kinds: tuple[str, ...], extras: bool) -> None:
+    """Check KINDS, or every CUDA kind, one at a time in a temporary home."""
+    catalog = load_catalog()
+    if unknown := set(kinds) - set(catalog):
+        raise click.BadParameter(f"no kind {', '.join(sorted(unknown))}")
+    click.echo(_ROW.format("kind", "cuDNN", "cuBLAS", "download", *_COLUMNS))
+    failed = False
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.pop("GPU_ENV", None)
+        os.environ["GPU_ENV_HOME"] = home
+        for kind in kinds or [m.kind for m in catalog.values() if m.family == "cuda"]:
+            manifest = catalog[kind]
+            for plan, options in variants(manifest, manifest.components if extras else ()):
+                statuses = _check(options)
+                failed |= "fail" in statuses
+                versions = {wheel.component: wheel.version for wheel in plan.wheels}
+                total = size(sum(wheel.size for wheel in plan.wheels))
+                click.echo(
+                    _ROW.format(kind, versions["cudnn"], versions["cublas"], total, *statuses)
+                )
+                _gpu_env("remove", kind)
+            _gpu_env("gc").check_returncode()
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()
