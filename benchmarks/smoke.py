@@ -4,7 +4,8 @@ Run it on an idle GPU, with a Python that has PyTorch and nvidia-ml-py:
 
     python benchmarks/smoke.py --env cu130
 
-Cold runs start with empty kernel caches and, as root, an empty page cache.
+Cold runs start with empty kernel caches and, as root, an empty page cache. Both programs get
+byte code, as after `pip install`: an image that lacks it makes PyTorch several times slower.
 """
 
 import argparse
@@ -63,6 +64,12 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     smoke = [sys.executable, "-P", "-m", "gpu_env", "smoke", "--env", options.env]
+
+    byte_code = tempfile.TemporaryDirectory()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = byte_code.name
+    for command in (smoke, TORCH):
+        seconds(command, byte_code.name)
 
     if not drop_page_cache():
         print("The page cache cannot be emptied, so only the kernel caches are cold.")

@@ -15,12 +15,12 @@ import pytest
 from gpu_env.checks.api import cublas, cudnn
 from gpu_env.checks.api.binding import Api
 from gpu_env.manifests.catalog import load_catalog
+from gpu_env.network.settings import load_settings
 from gpu_env.pure.status_codes import CAUSES
 from tools.manifests.index import Index
 
 pytestmark = pytest.mark.index
 
-INDEX = "https://pypi.org/simple"
 KINDS = ["cu117", "cu118", "cu124", "cu130", "cu135"]
 COMMON = ("runtime", "nvcc", "crt", "cccl", "cublas", "cusparse")
 HEADER = re.compile(r"nvidia/\w+/include/((?:crt/|nv/(?:detail/)?)[^/]+|[^/]+\.h(?:pp)?)")
@@ -72,7 +72,7 @@ def wheels(kind, *components):
 @pytest.fixture(scope="module")
 def complaints(tmp_path_factory):
     """What the compiler says against some claims, given one wheel of a kind."""
-    index = Index(INDEX)
+    index = Index(load_settings().indexes[0])
 
     @functools.cache
     def headers(name, filename):

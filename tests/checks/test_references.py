@@ -41,11 +41,12 @@ def test_a_right_run_passes(digits, steps):
 
 @pytest.mark.parametrize("factor", [np.nan, np.inf, 0, 1.01])
 @pytest.mark.parametrize("name", network.initial_weights())
-def test_a_wrong_gradient_in_the_last_step_fails(digits, steps, name, factor, monkeypatch):
-    monkeypatch.setattr(network, "reference_run", lambda _: steps)
+def test_a_wrong_gradient_in_the_last_step_fails(digits, steps, name, factor):
     gradients = {**steps[-1].gradients, name: steps[-1].gradients[name] * factor}
     with pytest.raises(WrongResult, match=f"gradient of the {name} in step 6"):
-        network.judge_training([*steps[:-1], replace(steps[-1], gradients=gradients)], digits)
+        network.judge_training(
+            [*steps[:-1], replace(steps[-1], gradients=gradients)], digits, steps
+        )
 
 
 def test_a_run_that_learns_nothing_or_stops_early_fails(digits, steps):

@@ -7,15 +7,13 @@ from pathlib import Path
 
 from gpu_env.checks import registry
 from gpu_env.checks.isolation import Worker, death, finding_of
-from gpu_env.checks.obstacles import obstacle_in
+from gpu_env.checks.obstacles import obstacle_in, wrong_kind
 from gpu_env.checks.shelf import Shelf
 from gpu_env.child import Outcome
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.finding import Finding
 from gpu_env.model.host import Host
-from gpu_env.pure.fit import misfit
-from gpu_env.pure.status_codes import FITTING_KIND
 from gpu_env.pure.wording import listed
 
 _GPUS_AT_ONCE = 4
@@ -41,13 +39,10 @@ def run_checks(
         computed = _GpuRun(shelf, on_gpu, data, host).findings(device) if on_gpu else []
         findings = [finding for part in parts for finding in part.result()] + computed
     # A library that cannot run here says only NOT_INITIALIZED or the like.
-    if reason := misfit(environment.plan, host()):
-        return [_blame(f, reason) if f.id in ids and f.status == "fail" else f for f in findings]
+    failed = [f for f in findings if f.id in ids and f.status == "fail"]
+    if failed and (cause := wrong_kind(environment.plan, host())):
+        return [cause, *(replace(f, fix=cause.fix) if f in failed else f for f in findings)]
     return findings
-
-
-def _blame(finding: Finding, reason: str) -> Finding:
-    return replace(finding, summary=f"{finding.summary}; {reason}", fix=FITTING_KIND)
 
 
 def _not_installed(id: str, components: list[str]) -> Finding:
@@ -93,7 +88,10 @@ class _GpuRun:
             def on(index: int) -> list[Finding]:
                 together = first if index == guess else self._worker(index).run(due)
                 label = f"{names[index]} (GPU {index})"
-                return [replace(f, device=label) for f in self._settle(index, due, together)]
+                return [
+                    replace(finding, summary=f"{label}: {finding.summary}", device=label)
+                    for finding in self._settle(index, due, together)
+                ]
 
             chosen = pool.map(on, _choose(names, device) if names and due else [])
             ran = [f for part in chosen for f in part] if names else self._settle(0, due, first)

@@ -120,12 +120,14 @@ def reference_run(digits: Digits) -> list[Step]:
     return steps
 
 
-def judge_training(steps: Sequence[Step], digits: Digits) -> str:
+def judge_training(
+    steps: Sequence[Step], digits: Digits, reference: Sequence[Step] | None = None
+) -> str:
     """Say what a device's run got right, or raise WrongResult."""
     if len(steps) != STEPS:
         raise WrongResult(f"{len(steps)} training steps ran, not {STEPS}")
-    errors = []
-    for number, (got, expected) in enumerate(zip(steps, reference_run(digits), strict=True), 1):
+    pairs, errors = zip(steps, reference or reference_run(digits), strict=True), []
+    for number, (got, expected) in enumerate(pairs, 1):
         errors.append(expect_close(f"the loss of step {number}", got.loss, expected.loss))
         for name, gradient in expected.gradients.items():
             what = f"the gradient of the {name} in step {number}"

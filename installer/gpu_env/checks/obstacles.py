@@ -1,14 +1,16 @@
 """Why a GPU computed nothing: there is none, it is hidden or busy, or its driver is broken."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gpu_env.child import Outcome
 from gpu_env.host.driver import TIMEOUT_VARIABLE
 from gpu_env.model.finding import Finding
 from gpu_env.model.host import Host
-from gpu_env.pure.status_codes import NO_DEVICE, STUB, explain_status
+from gpu_env.model.plan import Plan
+from gpu_env.pure.fit import misfit
+from gpu_env.pure.status_codes import FITTING_KIND, NO_DEVICE, STUB, explain_status
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _ELSEWHERE = "run `gpu-env smoke` on a machine with a GPU, such as in `srun --gres=gpu:1`"
@@ -40,6 +42,19 @@ def obstacle_in(outcome: Outcome, host: Host) -> Obstacle | None:
     if outcome.timed_out:
         fix = f"if it is only slow, set {TIMEOUT_VARIABLE}=60; else {fix}"
     return _named(Finding("driver-not-ready", "fail", f"the driver {outcome.failure}", fix))
+
+
+def wrong_kind(plan: Plan, host: Host) -> Finding | None:
+    """Why these wheels cannot run on this host, which need not be the one that installed them."""
+    views = {
+        "host-unsupported": replace(host, gpus=(), driver=None, cuda=None),
+        "driver-too-old": replace(host, gpus=()),
+        "gpu-unsupported": host,
+    }
+    for id, view in views.items():
+        if reason := misfit(plan, view):
+            return Finding(id, "fail", reason, FITTING_KIND)
+    return None
 
 
 def _named(finding: Finding) -> Obstacle:

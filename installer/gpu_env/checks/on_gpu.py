@@ -4,6 +4,7 @@ Its checks run side by side in one context. A context for each would cost half a
 memory apiece, and a GPU in exclusive-process mode would refuse all but the first.
 """
 
+import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
@@ -25,6 +26,8 @@ _ROOM = 400_000_000
 
 def compute(request: Mapping[str, Any]) -> Iterator[Reply]:
     """Reply with the GPUs' names, then "opened", then each job; or with the driver's trouble."""
+    # After each C call a thread waits for its turn, by default for up to 5 ms.
+    sys.setswitchinterval(0.0002)
     shelf = Shelf(**request["shelf"])
     pool = ThreadPoolExecutor(len(request["jobs"]))
     # NumPy and the checks are imported while the driver starts.

@@ -9,9 +9,9 @@ import json
 import os
 import shutil
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
@@ -36,16 +36,6 @@ class _Unreadable(Exception):
     """Says why a receipt cannot be used."""
 
 
-def conditions(environment: Environment, host: Host) -> Conditions:
-    gpus = [gpu.name for gpu in host.gpus]
-    return Conditions(
-        driver=host.driver,
-        gpus=gpus if environment.plan.family == "cuda" else [*gpus, *host.other_gpus],
-        libraries={path: f.sha256 for path, f in environment.files.items() if stem_of(path)},
-        changed_files=changed_files(environment),
-    )
-
-
 def record(
     environment: Environment,
     host: Host,
@@ -55,23 +45,26 @@ def record(
     all_devices: bool,
 ) -> None:
     """Write this node's receipt, if there is anywhere to write it."""
+    old = None
+    with suppress(_Unreadable):
+        old = _latest(environment)
+    watched = set(old.conditions.host_libraries if old else ())
+    if environment.plan.family == "opencl":
+        watched |= {finding.library for finding in findings if finding.library and finding.device}
     receipt = Receipt(
         host=_node(),
         time=datetime.now(UTC).isoformat(),
-        conditions=conditions(environment, host),
+        conditions=_conditions(environment, host, sorted(watched)),
         findings=tuple(findings),
         whole=proof.computing_devices(findings, ("gpu", "cpu")) if all_checks else [],
     )
-    with suppress(_Unreadable):
-        receipt = proof.updated(
-            _latest(environment), receipt, partial=not (all_checks and all_devices)
-        )
+    receipt = proof.updated(old, receipt, partial=not (all_checks and all_devices))
     fields = {"format": _FORMAT, "prefix": str(environment.prefix), **asdict(receipt)}
     for folder in _folders(environment.prefix):
         with suppress(OSError):
             make_folders(folder)
-            return write_text(folder / _file_name(), json.dumps(fields, indent=1))
-    return None
+            write_text(folder / _file_name(), json.dumps(fields, indent=1))
+            break
 
 
 def proof_state(environment: Environment, host: Host) -> tuple[str, str]:
@@ -81,7 +74,7 @@ def proof_state(environment: Environment, host: Host) -> tuple[str, str]:
     except _Unreadable as error:
         return "unproven", f"{error}; run `gpu-env smoke`"
     state, reason = "unproven", "`gpu-env smoke` has not run on this host"
-    now = conditions(environment, host)
+    now = _conditions(environment, host, receipt.conditions.host_libraries if receipt else ())
     if receipt:
         state, reason = proof.state(receipt, now, cpu_kind=environment.plan.family == "cpu")
     return state, reason + _other_nodes(environment, now) if state == "unproven" else reason
@@ -93,6 +86,25 @@ def forget(prefix: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def _conditions(environment: Environment, host: Host, host_libraries: Iterable[str]) -> Conditions:
+    gpus = [gpu.name for gpu in host.gpus]
+    return Conditions(
+        driver=host.driver,
+        gpus=gpus if environment.plan.family == "cuda" else [*gpus, *host.other_gpus],
+        libraries={path: f.sha256 for path, f in environment.files.items() if stem_of(path)},
+        changed_files=changed_files(environment),
+        host_libraries={path: _stamp(path) for path in host_libraries},
+    )
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "missing"
+    return f"{status.st_size} bytes at {int(status.st_mtime)}"
+
+
 def _other_nodes(environment: Environment, now: Conditions) -> str:
     """What a login node can know: how the same files fared on the nodes that have GPUs."""
     nodes: dict[str, list[str]] = {"proven": [], "failed": []}
@@ -100,8 +112,9 @@ def _other_nodes(environment: Environment, now: Conditions) -> str:
     for name in sorted(paths.keys() - {_file_name()}):
         with suppress(_Unreadable):
             if other := _latest(environment, name):
-                then = other.conditions
-                there = Conditions(then.driver, then.gpus, now.libraries, now.changed_files)
+                there = replace(
+                    other.conditions, libraries=now.libraries, changed_files=now.changed_files
+                )
                 state, _ = proof.state(other, there, cpu_kind=False)
                 nodes.get(state, []).append(other.host)
     return "".join(
@@ -153,6 +166,7 @@ def _read(path: Path) -> Receipt:
                 list(map(str, stored["gpus"])),
                 {path: str(digest) for path, digest in stored["libraries"].items()},
                 list(map(str, stored["changed_files"])),
+                {path: str(stamp) for path, stamp in stored["host_libraries"].items()},
             ),
             findings=tuple(Finding(**finding) for finding in fields["findings"]),
             whole=list(map(str, fields["whole"])),

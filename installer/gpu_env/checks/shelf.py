@@ -20,8 +20,8 @@ def stem_of(path: str) -> str | None:
 
 def mapped_files() -> set[str]:
     with open("/proc/self/maps", "rb") as maps:
-        rows = [os.fsdecode(line).rstrip("\n").split(maxsplit=5) for line in maps]
-    return {row[5].removesuffix(" (deleted)") for row in rows if len(row) == 6}
+        paths = set(re.findall(rb" (/.*)", maps.read()))
+    return {os.fsdecode(path).removesuffix(" (deleted)") for path in paths}
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class Shelf:
 
     def answered(self, stem: str | None) -> str | None:
         """The file that is mapped for a library, by its stable path if it is ours."""
-        generation = os.path.realpath(self.prefix)
-        for path in (*self.strangers(), *mapped_files()):
-            if stem_of(path) == stem:
-                ours = path.startswith(f"{generation}/")
-                return self.prefix + path.removeprefix(generation) if ours else path
-        return None
+        inside = f"{os.path.realpath(self.prefix)}/"
+        paths = [path for path in mapped_files() if stem_of(path) == stem]
+        path = min(paths, key=lambda path: path.startswith(inside), default=None)
+        if path and path.startswith(inside):
+            return f"{self.prefix}/{path.removeprefix(inside)}"
+        return path

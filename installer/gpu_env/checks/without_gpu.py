@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from gpu_env.checks.api import nvrtc
@@ -24,7 +25,10 @@ def load(request: Mapping[str, Any]) -> Iterator[Reply]:
         # Beside NVIDIA's libraries lie plugins, which need MPI, InfiniBand and the like.
         paths = [path for path in paths if sonames.parse(path)] or paths
         work = functools.partial(_load_all, shelf, paths)
-        yield reply(component, attempt("load", shelf, stem_of(paths[0]), work))
+        finding = attempt("load", shelf, stem_of(paths[0]), work)
+        if finding.status == "pass" and not finding.library:  # It is waiting for a driver.
+            finding = replace(finding, status="skip")
+        yield reply(component, finding)
 
 
 def compile_kernel(request: Mapping[str, Any]) -> Iterator[Reply]:

@@ -16,6 +16,8 @@ class Conditions:
     libraries: Mapping[str, str]
     """The SHA256 of each, as installed."""
     changed_files: list[str]
+    host_libraries: Mapping[str, str]
+    """The size and time of each library of the host's that computed: its OpenCL drivers."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ def updated(old: Receipt | None, new: Receipt, *, partial: bool) -> Receipt:
         return new
     fresh = {(f.id, f.device) for f in new.findings if f.status != "skip"}
     kept = [f for f in old.findings if (f.id, f.device) not in fresh and f.status != "warn"]
+    if computing_devices(new.findings, ("gpu",)):
+        kept = [finding for finding in kept if not finding.id.startswith("driver-")]
     held = {(f.id, f.device) for f in kept}
     findings = (*kept, *(f for f in new.findings if (f.id, f.device) not in held))
     return replace(new, findings=findings, whole=list(dict.fromkeys([*old.whole, *new.whole])))
@@ -55,10 +59,10 @@ def difference(then: Conditions, now: Conditions) -> str | None:
     if set(then.gpus) != set(now.gpus):
         before, after = (listed(dict.fromkeys(c.gpus)) or "none" for c in (then, now))
         return f"the GPU has changed from {before} to {after}"
-    libraries = {path for path, _ in then.libraries.items() ^ now.libraries.items()}
-    if paths := sorted(libraries | (set(then.changed_files) ^ set(now.changed_files))):
-        return f"{_files(paths)} changed"
-    return None
+    paths = {path for path, _ in then.libraries.items() ^ now.libraries.items()}
+    paths |= {path for path, _ in then.host_libraries.items() - now.host_libraries.items()}
+    paths |= set(then.changed_files) ^ set(now.changed_files)
+    return f"{_files(sorted(paths))} changed" if paths else None
 
 
 def state(receipt: Receipt, now: Conditions, *, cpu_kind: bool) -> tuple[str, str]:

@@ -1,8 +1,10 @@
 """Prove an environment: run its checks, and keep a receipt."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from gpu_env.checks import cuda, receipts
@@ -10,12 +12,13 @@ from gpu_env.host.detect import detect_host
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.finding import Finding, any_failed
+from gpu_env.prefix.names import reference
 from gpu_env.pure.proof import computing_devices
 from gpu_env.pure.wording import listed
 
 NOTHING_COMPUTED = 5
 
-_OPENCL_CHECKS = ("opencl-determinant", "opencl-mnist")
+_OUR_COMMAND = re.compile(r"`gpu-env (smoke|verify)\b")
 
 
 def smoke(
@@ -27,7 +30,9 @@ def smoke(
 ) -> list[Finding]:
     """Run the checks in `only`, or all, on the devices that match `device`, or on all."""
     is_cuda = environment.plan.family == "cuda"
-    known = cuda.check_ids() if is_cuda else _OPENCL_CHECKS
+    if not is_cuda:
+        from gpu_env.opencl import smoke as opencl  # Slow to import, and CUDA has no use for it.
+    known = cuda.check_ids() if is_cuda else opencl.CHECK_IDS
     _refuse_unknown(only, known, environment)
     if data and (invalid := _check_data(data)):
         return [invalid]
@@ -38,12 +43,10 @@ def smoke(
             ids = only or known
             findings = cuda.run_checks(environment, ids, device=device, data=data, host=host)
         else:
-            from gpu_env.opencl.smoke import run_checks
-
-            findings = run_checks(environment, only=tuple(only), device=device, data=data)
+            findings = opencl.run_checks(environment, only=only, device=device, data=data)
     all_checks = not only or set(only) == set(known)
     receipts.record(environment, host(), findings, all_checks=all_checks, all_devices=not device)
-    return findings
+    return [_addressed(finding, reference(environment)) for finding in findings]
 
 
 def exit_code(findings: Sequence[Finding], *, cpu_ok: bool) -> int:
@@ -51,6 +54,12 @@ def exit_code(findings: Sequence[Finding], *, cpu_ok: bool) -> int:
         return 1
     computed = computing_devices(findings, ("gpu", "cpu") if cpu_ok else ("gpu",))
     return 0 if computed else NOTHING_COMPUTED
+
+
+def _addressed(finding: Finding, env: str) -> Finding:
+    """Make the commands in a fix name this environment, which need not be the default one."""
+    fix = finding.fix and _OUR_COMMAND.sub(lambda match: f"{match[0]} --env {env}", finding.fix)
+    return replace(finding, fix=fix)
 
 
 def _refuse_unknown(only: Sequence[str], known: Sequence[str], environment: Environment) -> None:

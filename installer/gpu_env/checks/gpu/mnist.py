@@ -1,5 +1,7 @@
 """Train the network on real digits, through cuDNN and cuBLAS."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from gpu_env.checks import network
@@ -11,6 +13,7 @@ from gpu_env.checks.network import BATCH, CLASSES, FEATURES
 
 def run(bench: Bench) -> str:
     digits = load_digits(bench.data)
+    reference = ThreadPoolExecutor().submit(network.reference_run, digits)
     dnn, blas = cudnn.Cudnn(bench), cublas.Cublas(bench)
     weights = {name: bench.upload(values) for name, values in network.initial_weights().items()}
     images = bench.upload(digits.images)
@@ -45,7 +48,8 @@ def run(bench: Bench) -> str:
             blas.add(weights[name], gradient, times=-network.RATE)
         return network.Step(loss.read().item(), {n: g.read() for n, g in gradients.items()})
 
-    return network.judge_training([step() for _ in range(network.STEPS)], digits)
+    steps = [step() for _ in range(network.STEPS)]
+    return network.judge_training(steps, digits, reference.result())
 
 
 CHECK = Check((cudnn.API, cublas.API), run)
