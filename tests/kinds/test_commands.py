@@ -63,6 +63,7 @@ def test_diff_of_two_kinds(cli):
     assert components["crt"]["a"] is None
     assert "libcudart.so.12" in diff["libraries"]["a"]
     assert "libcudnn.so.9" not in diff["libraries"]["a"] + diff["libraries"]["b"]
+    assert "libOpenCL.so.1" not in diff["libraries"]["a"]
     assert "7.0" in diff["archs"]["a"]
     assert "12.0" in diff["archs"]["b"]
     assert not diff["same"]

@@ -90,6 +90,8 @@ REFUSALS = [
     ([host("551.61", **WINDOWS)], Choice(extras=("nccl",)), "no nccl for windows", "less"),
     ([host("580.178.04", "7.0", "12.1")], AUTO, "too old for cuDNN 9.19", "--name"),
     ([host("550.1"), host("550.1", **ARM)], Choice("cu124"), "linux-aarch64", "--name"),
+    ([host(**ARM)], Choice("cu118"), "no cuDNN", "`--kind cu124`, the nearest"),
+    ([host(**ARM)], Choice("cpu"), "no wheels for linux-aarch64", "gpu-env kinds"),
     ([host("375.39", "2.1"), host("550.1", "8.0")], AUTO, "too old", "opencl"),
 ]
 

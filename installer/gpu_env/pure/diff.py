@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from gpu_env.model.plan import Plan, Wheel
-from gpu_env.pure import architectures
+from gpu_env.pure import architectures, layout
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def compare(a: Side, b: Side) -> Diff:
 
 
 def _libraries(plan: Plan) -> set[str]:
-    return {name for wheel in plan.wheels for name in wheel.libraries}.union(plan.aliases)
+    kept = {name for w in plan.wheels for name in w.libraries if layout.destination(w, name)}
+    return kept.union(plan.aliases)
 
 
 def _archs(plan: Plan) -> Collection[str]:

@@ -70,6 +70,10 @@ def _driver_too_old(floor: str | None, cuda: str | None, host: Host) -> bool:
     return driver < numbers(floor)[: len(driver)]
 
 
+def any_driver(hosts: Sequence[Host]) -> bool:
+    return any(host.driver or host.cuda for host in hosts)
+
+
 def behind(cuda: str | None, hosts: Sequence[Host]) -> list[Host]:
     """The hosts that need minor-version compatibility for this CUDA, oldest driver first."""
     older = [host for host in hosts if cuda and host.cuda and numbers(host.cuda) < numbers(cuda)]
@@ -120,7 +124,7 @@ def _old_driver(plan: Plan, hosts: Sequence[Host]) -> list[str]:
 
 def _unknown_driver(plan: Plan, hosts: Sequence[Host]) -> list[str]:
     floor = plan.support.min_driver
-    if not floor or any(host.driver or host.cuda for host in hosts):
+    if not floor or any_driver(hosts):
         return []
     return [
         f"no NVIDIA driver is known for {named(hosts)}, so none was checked: {plan.kind} needs "

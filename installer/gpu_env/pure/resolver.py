@@ -1,7 +1,7 @@
 """Hosts and manifests in, a plan out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from gpu_env.model.errors import NoFitError
 from gpu_env.model.host import Host
@@ -16,10 +16,6 @@ from gpu_env.pure.wording import listed
 
 _NO_NEEDS = Needs()
 _OPENCL = "opencl"
-_WITHOUT_CUDA = {
-    "opencl": "uses the machine's own OpenCL drivers, if it has any; no CUDA",
-    "cpu": "computes on the CPU, through OpenCL; no GPU and no CUDA",
-}
 
 
 def resolve(
@@ -39,41 +35,7 @@ def resolve(
     return replace(plan, aliases=dict(needs.aliases), warnings=tuple(warnings))
 
 
-@dataclass(frozen=True)
-class Verdict:
-    kind: str
-    cuda: str | None
-    fits: bool
-    reason: str
-
-
-def survey(catalog: Catalog, hosts: Sequence[Host]) -> list[Verdict]:
-    """Whether each kind, with its default components, would install for these hosts."""
-    resolver_errors.check_one_platform(hosts)
-    others = [manifest for manifest in catalog.values() if manifest.family != "cuda"]
-    verdicts = []
-    for manifest in (*_cuda_kinds(catalog), *others):
-        tried = attempt(manifest, hosts, Request())
-        reason = _how_well(tried.plan, hosts) if tried.fits else tried.problems[0]
-        verdicts.append(Verdict(manifest.kind, manifest.cuda, tried.fits, reason))
-    return verdicts
-
-
-def _how_well(plan: Plan, hosts: Sequence[Host]) -> str:
-    if plan.family in _WITHOUT_CUDA:
-        return _WITHOUT_CUDA[plan.family]
-    if older := fit.behind(plan.cuda, hosts):
-        return f"runs under minor-version compatibility: the driver supports CUDA {older[0].cuda}"
-    if not any(host.driver or host.cuda for host in hosts):
-        floor = plan.support.min_driver
-        return "no driver to check against" + (f"; needs {floor} or newer" if floor else "")
-    if fit.unchecked_gpus(hosts) and plan.support.archs:
-        runs_on = architectures.spans(plan.support.archs)
-        return f"the driver supports it in full; the GPU was not checked, and must be {runs_on}"
-    return "the driver and the GPU support it in full"
-
-
-def _cuda_kinds(catalog: Catalog) -> list[Manifest]:
+def cuda_kinds(catalog: Catalog) -> list[Manifest]:
     kinds = [manifest for manifest in catalog.values() if manifest.family == "cuda"]
     return sorted(kinds, key=lambda manifest: numbers(manifest.cuda or "0"))
 
@@ -101,21 +63,32 @@ def _take(
         warning = fit.forced(tried.plan, tried.problems[0])
         return replace(tried.plan, reason=f"{kind} was forced", warnings=(warning,))
 
-    kinds = _cuda_kinds(catalog)
-    if best := _best([attempt(other, hosts, request) for other in kinds], hosts):
-        hint = f"use `--kind {best.kind}`, which fits"
-    elif _too_exotic(kinds, hosts):
-        hint = f"no CUDA kind supports this GPU: use `--kind {_OPENCL}`"
-    else:
-        hint = resolver_errors.no_kind(kinds, hosts, request).hint
+    hint = _instead(cuda_kinds(catalog), manifest, hosts, request)
     if can_force:
         hint += f"; `--force` takes {kind} anyway"
         hint += f", without {listed(tried.absent)}" if tried.absent else ""
     raise NoFitError(f"{kind} cannot run on {fit.named(hosts)}", cause=tried.problems[0], hint=hint)
 
 
+def _instead(
+    kinds: Sequence[Manifest], refused: Manifest, hosts: Sequence[Host], request: Request
+) -> str:
+    if refused.family != "cuda":
+        return "`gpu-env kinds` shows what fits, and `gpu-env resolve` what a kind holds"
+    attempts = [attempt(manifest, hosts, request) for manifest in kinds]
+    fitting = [place for place, tried in enumerate(attempts) if tried.fits]
+    if fitting and not fit.any_driver(hosts):
+        nearest = min(fitting, key=lambda place: abs(place - kinds.index(refused)))
+        return f"use `--kind {kinds[nearest].kind}`, the nearest that nothing known rules out"
+    if best := _best(attempts, hosts):
+        return f"use `--kind {best.kind}`, which fits"
+    if _too_exotic(kinds, hosts):
+        return f"no CUDA kind supports this GPU: use `--kind {_OPENCL}`"
+    return resolver_errors.no_kind(kinds, hosts, request).hint
+
+
 def _pick(catalog: Catalog, hosts: Sequence[Host], request: Request) -> Plan:
-    kinds = _cuda_kinds(catalog)
+    kinds = cuda_kinds(catalog)
     attempts = [attempt(manifest, hosts, request) for manifest in kinds]
     exotic = _too_exotic(kinds, hosts)
     if exotic and request == Request() and _OPENCL in catalog:
@@ -129,7 +102,7 @@ def _pick(catalog: Catalog, hosts: Sequence[Host], request: Request) -> Plan:
                 for tried in attempts
             ),
         )
-    if not any(host.driver or host.cuda or (host.described and host.gpus) for host in hosts):
+    if not (fit.any_driver(hosts) or any(host.described and host.gpus for host in hosts)):
         example = next((tried for tried in attempts if tried.fits), attempts[0])
         raise resolver_errors.no_driver(hosts, example.plan.kind)
     best = _best(attempts, hosts)
@@ -145,10 +118,12 @@ def _pick(catalog: Catalog, hosts: Sequence[Host], request: Request) -> Plan:
 
 def _too_exotic(kinds: Sequence[Manifest], hosts: Sequence[Host]) -> list[str]:
     """The names of the GPUs, where we know that CUDA supports none of them."""
-    served = architectures.served_by(tuple({arch for m in kinds for arch in m.archs}))
     gpus = [gpu for host in hosts for gpu in host.gpus]
-    usable = any(gpu.arch and architectures.includes(served, gpu.arch) for gpu in gpus)
-    if usable or fit.unchecked_gpus(hosts):
+    if fit.unchecked_gpus(hosts) or any(
+        not manifest.archs or architectures.includes(architectures.served_by(manifest.archs), arch)
+        for arch in {gpu.arch for gpu in gpus if gpu.arch}
+        for manifest in kinds
+    ):
         return []
     others = [name for host in hosts for name in host.other_gpus]
     return list(dict.fromkeys([*map(fit.gpu_name, gpus), *others]))
