@@ -6,10 +6,10 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from tests.support.environments import make_environment
 
 from tests.support.cli import Result
 from tests.support.driver import stand_in_driver
+from tests.support.environments import make_environment
 from tests.support.slurm import running_slurm
 
 V100, H100 = ("Tesla V100-SXM2-32GB", "7.0"), ("NVIDIA H100 80GB HBM3", "9.0")
@@ -85,9 +85,9 @@ def test_the_table(slurm):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        (["--partition", "second"], {"n2": N2}),
+        (["--partition", "second", "--gres", "gpu:1"], {"n2": N2}),
         (["--nodelist", "n[1-2]", "--", "-x", "n2"], {"n1": N1}),
-        (["--nodes", "1"], {"n1": N1}),
+        (["-N1", "--comment", "a; b"], {"n1": N1}),
         (["--", "--constraint=new"], {"n1": (None, [("node-unavailable", "skip")]), "n2": N2}),
     ],
 )
@@ -98,7 +98,7 @@ def test_choosing_nodes(slurm, arguments, expected):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--gres", "gpu:1"], "Invalid generic resource"),
+        (["--gres", "fpga:1"], "Invalid generic resource"),
         (["--", "--no-such-option"], "unrecognized option"),
         (["--partition", "absent"], "none in absent"),
         (["--nodelist", "n[1-3]"], "no node n3"),
@@ -129,6 +129,13 @@ def test_a_failing_node_is_a_row(slurm):
     slurm.set_environment("n2", {"PYTHONIOENCODING": "no-such-codec"})
     result = fleet(slurm, "--json", code=1)
     assert rows(result) == {"n1": N1, "n2": (None, [("node-failed", "fail")])}
+    assert "no-such-codec" in result.json["nodes"][1]["findings"][0]["summary"]
+
+
+def test_a_job_that_sees_none_of_its_nodes_gpus_says_so(slurm, tmp_path):
+    slurm.set_environment("n2", stand_in_driver(tmp_path, gpus=[]))
+    (node,) = fleet(slurm, "--json", "--nodelist=n2").json["nodes"]
+    assert "--gres" in node["findings"][-1]["fix"]
 
 
 def test_a_hung_node_is_a_row(slurm, drivers):
@@ -155,19 +162,35 @@ def test_a_busy_node_is_skipped_and_its_job_left_alone(slurm):
         assert slurm.jobs() == ["theirs"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_cancels_the_running_and_the_queued_job(slurm, drivers, number):
-    slurm.set_environment("n2", drivers["hung"])
+def interrupt(slurm, number, once_a_job_is):
+    process = subprocess.Popen(
+        slurm.gpu_env("fleet"),
+        # A shell that starts pytest in the background leaves SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    slurm.wait_until(lambda: slurm.jobs(once_a_job_is))
+    process.send_signal(number)
+    assert process.wait(20) == 130
+
+
+def test_ctrl_c_cancels_running_jobs(slurm, drivers):
+    for node in ("n1", "n2"):
+        slurm.set_environment(node, drivers["hung"])
+    interrupt(slurm, signal.SIGINT, "running")
+    assert not slurm.jobs()
+
+
+def test_kill_cancels_a_queued_job(slurm):
     with occupied(slurm, "n1"):
-        process = subprocess.Popen(
-            slurm.gpu_env("fleet"),
-            # A shell that starts pytest in the background leaves SIGINT ignored.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
-        slurm.wait_until(lambda: len(slurm.jobs()) == 3)
-        process.send_signal(number)
-        assert process.wait(20) == 130
+        interrupt(slurm, signal.SIGTERM, "pending")
         assert slurm.jobs() == ["theirs"]
+
+
+def test_a_node_that_comes_free_in_time_is_visited(slurm):
+    with occupied(slurm, "n1"):
+        process = subprocess.Popen(slurm.gpu_env("fleet", "--json"), stdout=subprocess.PIPE)
+        slurm.wait_until(lambda: slurm.jobs("pending"))
+    assert rows(Result(0, process.communicate()[0], "")) == {"n1": N1, "n2": N2}
 
 
 def test_a_node_that_is_down_is_a_row_before_and_after_slurm_knows(drivers):

@@ -82,11 +82,13 @@ def test_a_saved_form_reads_like_the_clean_file(read, form):
 @pytest.mark.parametrize(
     ("text", "driver", "archs"),
     [
+        ("$ cat /sys/module/nvidia/version\n550.120\n", "550.120", []),
         ("535.104.05\n", "535.104.05", []),
         ("driver_version\n470.82.01\n470.82.01\n", "470.82.01", []),
         ("index, compute_cap, driver_version\n0, 8.6, 551.61\n", "551.61", ["8.6"]),
         ("name;driver_version;compute_cap\nNew GPU;580.95.05;9\n", "580.95.05", ["9.0"]),
         ("name;driver_version;compute_cap\nNew GPU;580.95.05;8,9\n", "580.95.05", ["8.9"]),
+        ("name, driver_version\nTesla T4 (R&amp;D), 550.54.15\n", "550.54.15", ["7.5"]),
         ('"Name"\t"Driver Version"\n"Tesla T4"\t"550.54.15"\n', "550.54.15", ["7.5"]),
         ("name, driver_version, compute_cap\nTesla T4, 470.82.01, [N/A]\n", "470.82.01", ["7.5"]),
         ("name\nNVIDIA A40\nNVIDIA Novel 9\n", None, ["8.6", None]),
@@ -191,6 +193,7 @@ def test_what_a_file_leaves_out_is_said(read, text, warning):
     ("content", "cause"),
     [
         ("", "empty"),
+        ("epoch,loss\n1,512.25\nloss,498.75\nTime: 123.45\n", "no NVIDIA driver or GPU"),
         ("dear admin, it is broken\n", "no NVIDIA driver or GPU"),
         (bytes(range(256)) * 20, "no NVIDIA driver or GPU"),
         ("Failed to initialize NVML: Driver/library version mismatch\n", "version mismatch"),
@@ -198,7 +201,7 @@ def test_what_a_file_leaves_out_is_said(read, text, warning):
         (interleaved(A100, RTX_5090).replace("|=", "").replace("+-", ""), "mixed"),
         ("Driver Version: 5x5\n", "'5x5' is not a driver version"),
         ("name, driver_version\nTesla T4, 12.2\n", "'12.2' is not a driver version"),
-        ("Tesla T4, 551.61, 250.31\n", "cannot be told apart"),
+        ("Tesla T4, 551.61, 350.31\n", "cannot be told apart"),
         ('{"driver": "535.104.05", "gpus": [', "cut short"),
         ('{"a":' * 100_000, "broken"),
         ('{"kind": "cu118"}', "no key 'driver'"),

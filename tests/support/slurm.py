@@ -32,8 +32,10 @@ TaskPlugin=task/none
 MpiDefault=none
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName=n1 NodeHostname=n1 NodeAddr=127.0.0.1 Port=17001 CPUs=1 Features=old
-NodeName=n2 NodeHostname=n2 NodeAddr=127.0.0.1 Port=17002 CPUs=1 Features=new
+SelectType=select/cons_tres
+GresTypes=gpu
+NodeName=n1 NodeHostname=n1 NodeAddr=127.0.0.1 Port=17001 CPUs=1 Gres=gpu:1 Features=old
+NodeName=n2 NodeHostname=n2 NodeAddr=127.0.0.1 Port=17002 CPUs=1 Gres=gpu:1 Features=new
 PartitionName=main Nodes=n1,n2 Default=YES
 PartitionName=second Nodes=n2
 """
@@ -129,6 +131,7 @@ def running_slurm():
 def _configure(folder):
     hostname = socket.gethostname().partition(".")[0]
     (folder / "slurm.conf").write_text(_CONFIGURATION.format(folder=folder, hostname=hostname))
+    (folder / "gres.conf").write_text("Name=gpu File=/dev/zero\n")
     (folder / "munge.key").write_bytes(secrets.token_bytes(128))
     (folder / "munge.key").chmod(0o600)
     (folder / "prolog").write_text(f'#!/bin/sh\ncat "{folder}/$SLURMD_NODENAME.env" || true\n')

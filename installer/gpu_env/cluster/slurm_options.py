@@ -41,5 +41,5 @@ def wrong_options(cause: str) -> InputError:
     return InputError(
         "cannot pass these options to srun",
         cause=cause,
-        hint="write them after `--`, as in `gpu-env fleet -p gpu -- --account=lab`",
+        hint="write them as srun takes them, as in `gpu-env fleet -p gpu --account=lab`",
     )

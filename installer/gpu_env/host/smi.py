@@ -5,10 +5,10 @@ from pathlib import Path
 
 from gpu_env.host.programs import run_program
 from gpu_env.model.errors import InputError
-from gpu_env.pure.descriptions import read_descriptions
 from gpu_env.pure.descriptions_values import Description
 
 _WSL_FOLDER = "usr/lib/wsl/lib"  # It is missing from PATH in ssh sessions and under sudo.
+_NO_GPUS = "No devices were found"  # An answer, not a failure: usual on a login node.
 _QUESTIONS = (
     ("--query-gpu=name,driver_version,compute_cap", "--format=csv"),
     ("--query-gpu=name,driver_version", "--format=csv"),  # Driver 470 has no compute_cap.
@@ -21,6 +21,9 @@ def ask_smi(root: Path, timeout: float) -> Description:
     program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=root / _WSL_FOLDER)
     if program is None:
         return Description()
+    # A login node has no use for the parsers, and a warm install no time for them.
+    from gpu_env.pure.descriptions import read_descriptions
+
     for question in _QUESTIONS:
         done = run_program([program, *question], timeout)
         if done.code is None:
@@ -30,4 +33,6 @@ def ask_smi(root: Path, timeout: float) -> Description:
         except InputError:
             continue
     said = (done.out + done.err).strip().partition("\n")[0][:200]
+    if said == _NO_GPUS:
+        return Description()
     return Description(warnings=(f"{program} failed: {said or f'exit status {done.code}'}",))

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpu_env.model.host import Gpu
+from gpu_env.model.versions import major
 from gpu_env.pure.descriptions_values import DRIVER, RELEASE, Description, Unreadable
 from gpu_env.pure.gpu_names import arch_of, has_brand
 
 _COLUMNS = {"name": "name", "gpu_name": "name", "driver_version": "driver", "compute_cap": "arch"}
 _NO_VALUE = re.compile(r"|N/A|ERR!|\[.*\]", re.IGNORECASE)
 _NAME = re.compile(r"(?!GPU-)[A-Za-z][\w ().-]{2,60}")
+_OLDEST_BRANCH = 340
 _WITH_HEADER = "save `nvidia-smi --query-gpu=name,driver_version,compute_cap --format=csv`"
 
 Row = dict[str, str]
@@ -50,9 +52,9 @@ def _rows(lines: Sequence[str]) -> Iterator[Row]:
 
 def _cells(line: str) -> list[str]:
     # A table's row is no CSV, nor is the pasted command, which lists the header's words.
-    if "|" in line or "--" in line:
+    if "|" in line or " --" in line:
         return []
-    delimiter = next((mark for mark in "\t;" if mark in line.strip()), ",")
+    delimiter = max(",;\t", key=line.strip().count)
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [" ".join(cell.split()) for cell in cells]
 
@@ -79,17 +81,19 @@ def _by_header(cells: list[str], header: list[str]) -> Row:
 
 def _by_shape(cells: list[str]) -> Row:
     """Tell the columns by their looks. A line with neither a driver nor a name is no row."""
-    # Without units, a power limit such as 400.00 has the shape of a driver.
-    drivers = [cell for cell in cells if DRIVER.fullmatch(cell) and not cell.endswith(".00")]
-    drivers = [driver for driver in drivers if driver.count(".") == 2] or drivers
+    drivers = [cell for cell in cells if _is_driver(cell)]
     archs = [cell for cell in cells if RELEASE.fullmatch(cell)]
     words = [cell for cell in cells if _NAME.fullmatch(cell)]
     names = [word for word in words if has_brand(word)]
     if drivers:
-        names = names or [word for word in words if arch_of(word)] or words[:1]
+        names = names or [word for word in words if arch_of(word)]
+        names = names or [word for word in words if " " in word][:1]
     elif not archs:
         # With no version beside it, a sentence that begins with a brand must not pass for a GPU.
         names = [name for name in names if arch_of(name)]
+    # A number such as 551.61 could be any measurement: it needs a GPU beside it, or nothing.
+    unmistakable = [driver for driver in drivers if driver.count(".") == 2]
+    drivers = unmistakable or (drivers if names or len(cells) == 1 else [])
     if not drivers and not names:
         return {}
     found = {"driver": drivers, "arch": archs, "name": names}
@@ -98,3 +102,10 @@ def _by_shape(cells: list[str]) -> Row:
             cause = f"without a header, {values[0]!r} and {values[1]!r} cannot be told apart"
             raise Unreadable(cause, _WITH_HEADER)
     return {key: values[0] for key, values in found.items() if values}
+
+
+def _is_driver(cell: str) -> bool:
+    """Without units, a power draw of 250.31 and a limit of 400.00 have the same shape."""
+    if not DRIVER.fullmatch(cell):
+        return False
+    return cell.count(".") == 2 or (major(cell) >= _OLDEST_BRANCH and not cell.endswith(".00"))

@@ -33,7 +33,8 @@ def _group(catalog: Catalog, host: Host, names: list[str]) -> Group:
     try:
         plan = resolve(catalog, [host], Choice())
     except NoFitError as error:
-        return Group(tuple(names), host, None, error.cause)
+        reason = error.cause if host.driver or host.cuda else "no NVIDIA driver"
+        return Group(tuple(names), host, None, reason)
     return Group(tuple(names), host, plan.kind, plan.reason)
 
 

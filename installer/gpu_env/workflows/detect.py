@@ -11,7 +11,6 @@ from gpu_env.host.detect import detect_host
 from gpu_env.manifests.drivers import cuda_for_driver
 from gpu_env.model.host import PLATFORMS, Gpu, Host
 from gpu_env.model.request import Target
-from gpu_env.pure.descriptions import read_descriptions
 from gpu_env.pure.descriptions_values import (
     JETSON,
     Description,
@@ -33,7 +32,11 @@ def describe(target: Target, *, opencl: bool = False) -> tuple[Host, ...]:
         return tuple(host for path in target.files for host in _read_file(path, flags))
     if flags.driver or flags.gpus or flags.platform not in (None, system.platform()):
         return (_complete(flags, "the target"),)
-    host = detect_host(opencl=opencl)
+    host = detect_host()
+    if opencl:
+        from gpu_env.opencl.devices import list_devices
+
+        host = replace(host, opencl=list_devices())
     return (replace(host, glibc=flags.glibc or host.glibc),)
 
 
@@ -48,6 +51,8 @@ def _read_flags(target: Target) -> Description:
 
 
 def _read_file(path: Path, flags: Description) -> Iterator[Host]:
+    from gpu_env.pure.descriptions import read_descriptions
+
     source = "standard input" if str(path) == "-" else str(path)
     text = read_text(path, what="host description", limit=_FILE_LIMIT)
     machines: dict[Description, list[Description]] = {}

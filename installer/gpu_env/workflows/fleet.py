@@ -1,5 +1,6 @@
 """Detect, and smoke if asked, on many nodes through the site's Slurm."""
 
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,18 +13,22 @@ from gpu_env.manifests.catalog import load_catalog
 from gpu_env.model.finding import Finding, any_failed
 from gpu_env.model.fleet import Fleet, Node, Selection
 from gpu_env.model.reporter import Reporter
+from gpu_env.prefix.locate import locate
 from gpu_env.pure.fleet import merge
 from gpu_env.pure.fleet_reports import read_report
-from gpu_env.pure.wording import counted
 
 _ON_NODE = (sys.executable, "-P", "-m", "gpu_env.workflows.fleet_node")
-_NOTE_EVERY = 50
 _GPUS_WITHHELD = Finding(
     "node-warning",
     "warn",
     "Slurm lists GPUs there, but the job saw none",
     "ask for one, as this site does it: for example `--gres gpu:1`",
 )
+
+
+def environment_for_nodes(reference: str | None) -> str:
+    """A wrong name fails here, before any job is sent. Only `auto` is left to each node."""
+    return "auto" if (reference or os.environ.get("GPU_ENV")) == "auto" else locate(reference)
 
 
 def survey(
@@ -44,19 +49,19 @@ def survey(
             rows.append(Node(node.name, None, (obstacle,)))
         else:
             ready.append(node)
-    reporter.note(f"asking {counted(len(ready), 'node')}, at most {parallel} at a time")
-    with run_jobs(job, ready, parallel) as results:
-        for count, (node, done) in enumerate(results, 1):
-            rows.append(_row(job, node, done))
-            if count % _NOTE_EVERY == 0:
-                reporter.note(f"{count:,} of {len(ready):,} done")
+    results = run_jobs(job, ready, parallel, reporter)
+    rows += [_row(job, node, done) for node, done in results.items()]
     return merge(catalog, rows)
 
 
 def _row(job: Job, node: SlurmNode, done: Finished) -> Node:
     row, whole = read_report(node.name, done.out)
     more = [] if whole else [explain_failure(job, done)]
-    if row.host and node.has_gpus and not (row.host.gpus or row.host.other_gpus):
+    if (
+        row.host
+        and node.has_gpus
+        and not (row.host.gpus or row.host.other_gpus or row.host.warnings)
+    ):
         more.append(_GPUS_WITHHELD)
     return replace(row, findings=(*row.findings, *more))
 

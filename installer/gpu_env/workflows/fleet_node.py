@@ -1,10 +1,11 @@
-"""What `fleet` runs on each node: `python -m gpu_env.workflows.fleet_node [ENVIRONMENT]`."""
+"""What `fleet` runs on each node: `python -m gpu_env.workflows.fleet_node [PREFIX|auto]`."""
 
 import sys
 
 from gpu_env.host.detect import detect_host
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.finding import Finding
+from gpu_env.model.reporter import Reporter
 from gpu_env.pure.fleet_reports import findings_line, host_line
 
 
@@ -16,10 +17,11 @@ def report(reference: str | None = None) -> None:
 
 def _smoke(reference: str) -> list[Finding]:
     from gpu_env.prefix.record import open_environment
+    from gpu_env.workflows.activate import select
     from gpu_env.workflows.smoke import smoke
 
     try:
-        return smoke(open_environment(reference))
+        return smoke(open_environment(select(reference, Reporter())))
     except GpuEnvError as error:
         return [Finding("node-failed", "fail", f"{error.message}: {error.cause}", error.hint)]
 

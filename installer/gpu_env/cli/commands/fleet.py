@@ -15,11 +15,12 @@ from gpu_env.pure.hostlist import hostlist
 _DETECT_TIMEOUT, _SMOKE_TIMEOUT = 60, 300
 
 
-@click.command()
-@click.option("-p", "--partition", metavar="NAME", help="Default: every node that has GPUs.")
-@click.option("-w", "--nodelist", metavar="LIST", help="Just these nodes, such as gpu[01-08].")
-@click.option("-x", "--exclude", metavar="LIST", help="Leave out these nodes.")
-@click.option("-N", "--nodes", metavar="N", help="At most this many nodes, idle ones first.")
+# Short forms such as -p are left to `read_selection`: click would find one inside `-Aproject`.
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.option("--partition", metavar="NAME", help="Default: every node that has GPUs.")
+@click.option("--nodelist", metavar="LIST", help="Just these nodes, such as gpu[01-08].")
+@click.option("--exclude", metavar="LIST", help="Leave out these nodes.")
+@click.option("--nodes", metavar="N", help="At most this many nodes, idle ones first.")
 @click.option("--gres", metavar="GRES", help="What each job asks for, such as gpu:1.")
 @click.option("--smoke", is_flag=True, help="Also prove an environment on each node.")
 @options.env
@@ -40,7 +41,7 @@ _DETECT_TIMEOUT, _SMOKE_TIMEOUT = 60, 300
     help="The most jobs at once.",
 )
 @options.as_json
-@click.argument("srun_options", nargs=-1, metavar="[-- SRUN_OPTION...]")
+@click.argument("srun_options", nargs=-1, metavar="[SRUN_OPTION...]")
 def command(
     smoke: bool,
     env: str | None,
@@ -53,13 +54,13 @@ def command(
 ) -> int:
     """Describe a Slurm cluster's nodes, and find the fewest kinds that cover them.
 
-    Each node gets one short job. Options after `--` go to srun; --env implies --smoke.
+    Each node gets one short job. Other options, such as --account=lab, go to srun.
+    --env implies --smoke, and `--env auto` proves the one that fits each node best.
     """
     from gpu_env.cli.progress import reporter
     from gpu_env.cluster.slurm_options import read_selection
-    from gpu_env.prefix.locate import locate
     from gpu_env.pure.fleet_reports import fleet_to_json
-    from gpu_env.workflows.fleet import exit_code, survey
+    from gpu_env.workflows.fleet import environment_for_nodes, exit_code, survey
 
     named = [f"--{name}={value}" for name, value in for_srun.items() if value is not None]
     selection = read_selection([*srun_options, *named])
@@ -71,7 +72,7 @@ def command(
     with reporter() as terminal:
         fleet = survey(
             selection,
-            environment=locate(env) if smoke else None,
+            environment=environment_for_nodes(env) if smoke else None,
             manifests=manifests,
             timeout=timeout or (_SMOKE_TIMEOUT if smoke else _DETECT_TIMEOUT),
             parallel=parallel,
