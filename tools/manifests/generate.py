@@ -40,6 +40,9 @@ def generate(recipes: Recipes, recipe: Recipe, index: Index) -> Manifest:
     manifest = Manifest(recipe.kind, recipe.family, candidates=tuple(candidates))
     if recipe.cuda is None:
         return replace(manifest, default=manifest.components)
+    # A cuDNN can exist for a platform that its toolkit never reached.
+    served = {p for c in candidates if c.wheel.component == "runtime" for p in c.platforms}
+    candidates = [candidate for candidate in candidates if served.issuperset(candidate.platforms)]
     archs = recipes.archs_of(recipe.cuda)
     for limit in recipes.limits:
         candidates = [limit.narrow(candidate, archs) for candidate in candidates]
