@@ -1,6 +1,7 @@
 """Real shells and real module systems, and the variables that they hold after each step."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ SHELLS = {
     "fish": ["fish", "--no-config"],
     "tcsh": ["tcsh", "-f"],
 }
-_BOOKKEEPING = ("_", "MODULE", "LMOD_", "LOADEDMODULES", "PWD", "OLDPWD", "SHLVL")
+_BOOKKEEPING = re.compile("_.*|MODULE.*|LMOD_.*|LOADEDMODULES|.*_modshare|PWD|OLDPWD|SHLVL")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def run_steps(shell, steps, folder, env):
     dumps = done.stdout.split("NEXT-STATE\n")[:-1]
     assert len(dumps) == len(steps) + 1, done.stderr
     pairs = [[entry.split("=", 1) for entry in dump.split("\0")[:-1]] for dump in dumps]
-    states = [{k: v for k, v in each if not k.startswith(_BOOKKEEPING)} for each in pairs]
+    states = [{k: v for k, v in each if not _BOOKKEEPING.fullmatch(k)} for each in pairs]
     return Session(states, done.stderr)
 
 

@@ -12,7 +12,7 @@ from gpu_env.model.versions import major, numbers
 from gpu_env.pure import architectures
 from gpu_env.pure.activation import SETTINGS
 from gpu_env.pure.activation_auto import candidates
-from gpu_env.pure.gpu_names import _MODELS as MODELS
+from gpu_env.pure.gpu_names import MODELS
 
 LUA, TCL = "lua/gpu-env", "tcl/gpu-env"
 _CONFLICTS = ("cuda", "CUDA", "cudnn", "cuDNN")

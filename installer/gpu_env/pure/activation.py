@@ -11,8 +11,10 @@ ACTIVE = "GPU_ENV_ACTIVE"
 OLD = "GPU_ENV_OLD_"
 """Before a variable's name: the value that we replaced. Absent where there was none."""
 
-_TOOLKIT = "version.txt"
+TOOLKIT = "version.txt"
+NVCC = "bin/nvcc"
 LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
+CMAKE_PROGRAMS = "etc/cmake"
 _VENDORS = "etc/OpenCL/vendors"
 
 
@@ -37,16 +39,18 @@ class Setting(NamedTuple):
 
 SETTINGS = (
     Setting("GPU_ENV", "{}", "."),
-    Setting("CUDA_HOME", "{}", _TOOLKIT),
-    Setting("CUDA_PATH", "{}", _TOOLKIT),
-    Setting("CUDAToolkit_ROOT", "{}", _TOOLKIT),
+    Setting("CUDA_HOME", "{}", TOOLKIT),
+    Setting("CUDA_PATH", "{}", TOOLKIT),
+    Setting("CUDAToolkit_ROOT", "{}", TOOLKIT),
     Setting("CUDA_ROOT", "{}", LIBDEVICE),
-    Setting("CUDACXX", "{}/bin/nvcc", "bin/nvcc"),
-    Setting("OCL_ICD_VENDORS", "{}/" + _VENDORS, _VENDORS),
+    Setting("CUDACXX", "{}/" + NVCC, NVCC),
+    # The OpenCL loader of CUDA toolkits finds nothing without the last slash.
+    Setting("OCL_ICD_VENDORS", "{}/" + _VENDORS + "/", _VENDORS),
     Setting("PATH", "{}/bin", "bin", ":"),
     Setting("LD_LIBRARY_PATH", "{}/lib", "lib", ":"),
     Setting("LIBRARY_PATH", "{}/lib", "lib", ":"),
     Setting("CPATH", "{}/include", "include", ":"),
+    Setting("CMAKE_PROGRAM_PATH", "{}/" + CMAKE_PROGRAMS, CMAKE_PROGRAMS, ":"),
     Setting("XLA_FLAGS", '--xla_gpu_cuda_data_dir="{}"', LIBDEVICE, " "),
 )
 

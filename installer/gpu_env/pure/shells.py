@@ -7,7 +7,8 @@ ends in `;` and there are no comments, since `eval` may join the lines into one.
 import shlex
 from collections.abc import Callable, Collection, Sequence
 
-from gpu_env.pure.activation import ACTIVE, OLD, SETTINGS, Setting
+from gpu_env.pure.activation import ACTIVE, CMAKE_PROGRAMS, NVCC, OLD, SETTINGS, TOOLKIT, Setting
+from gpu_env.pure.members import parents
 
 _HEADER = "# Written by gpu-env, script format 1. Source it, and leave with gpu_env_deactivate.\n"
 
@@ -16,6 +17,20 @@ _SH_CUT = (
     'list=$2$list$2; case $list in *"$2$1$2"*) list=${list%%"$2$1$2"*}$2${list#*"$2$1$2"};; esac; '
     'list=${list#"$2"}; list=${list%"$2"};'
 )
+
+_CMAKE_SIGNPOST = """\
+#!/bin/sh
+# Written by gpu-env, script format 1. This is no compiler, and only CMake looks here.
+# CMake learns where the toolkit is from the first nvcc that it finds, and would otherwise put
+# another toolkit's headers with this one's libraries.
+prefix=${0%/*/*/*}
+read -r _ _ version < "$prefix/version.txt"
+case $* in
+  --version) echo "Cuda compilation tools, release ${version%.*}, V$version" ;;
+  '-v __cmake_determine_cuda') printf '#$ TOP=%s\\n' "$prefix" ;;
+  *) echo "error: $prefix has no nvcc; set CUDACXX to one of CUDA ${version%.*}" >&2; exit 1 ;;
+esac
+"""
 
 
 def activation_code(shell: str, prefix: str, settings: Sequence[Setting]) -> str:
@@ -30,11 +45,12 @@ def prefix_scripts(prefix: str, files: Collection[str]) -> dict[str, str]:
     They find the prefix from their own path, so that every install of one lock has the same bytes.
     A script that tcsh sources cannot learn its path, so tcsh has none.
     """
-    settings = [
-        setting
-        for setting in SETTINGS
-        if setting.needs == "." or any(f"{f}/".startswith(f"{setting.needs}/") for f in files)
-    ]
+    scripts = {}
+    if TOOLKIT in files and NVCC not in files:
+        scripts[f"{CMAKE_PROGRAMS}/nvcc"] = _CMAKE_SIGNPOST
+    held = {".", *files, *scripts}
+    held.update(folder for path in list(held) for folder in parents(path))
+    settings = [setting for setting in SETTINGS if setting.needs in held]
     sh_guard = (
         'if [ -z "${BASH_VERSION-}${ZSH_VERSION-}" ]; then\n'
         '  echo "error: this script needs bash or zsh" >&2; return 2;\n'
@@ -42,7 +58,7 @@ def prefix_scripts(prefix: str, files: Collection[str]) -> dict[str, str]:
     )
     sh_here = '"$(CDPATH= builtin cd -- "$(dirname -- "${BASH_SOURCE:-$0}")" >/dev/null && pwd)"'
     fish_here = "(builtin realpath --no-symlinks -- (dirname -- (status filename)))"
-    return {
+    return scripts | {
         "activate.sh": _HEADER + sh_guard + _sh(sh_here, settings),
         "activate.fish": _HEADER + _fish(fish_here, settings),
     }

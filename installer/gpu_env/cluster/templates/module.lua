@@ -29,12 +29,15 @@ local function names(variable)
   return found
 end
 
--- Lmod unsets a variable that it would leave empty.
+-- Lmod unsets a variable that was empty, so the shell puts it back. This runs after any load in
+-- the same command, which therefore still finds the list, and keeps it.
 local function restore_empty(name)
   local commands = {
-    sh = 'export NAME="${NAME-}"',
-    csh = "printenv NAME > /dev/null || setenv NAME",
-    fish = "set -q NAME; or set -gx NAME ''",
+    sh = 'export NAME="${NAME-}"; [ -n "${GPU_ENV_MODULE-}" ] || unset GPU_ENV_MODULE_EMPTY',
+    csh = "printenv NAME > /dev/null || setenv NAME; "
+      .. "printenv GPU_ENV_MODULE > /dev/null || unsetenv GPU_ENV_MODULE_EMPTY",
+    fish = "set -q NAME; or set -gx NAME ''; "
+      .. "set -q GPU_ENV_MODULE; or set -e GPU_ENV_MODULE_EMPTY; true",
   }
   local command = commands[myShellType()]
   if command then execute({cmd = (command:gsub("NAME", name)), modeA = {"unload"}}) end
@@ -58,15 +61,18 @@ for _, setting in ipairs(settings) do
   local value, old = setting[2] .. prefix .. setting[3], os.getenv(name)
   if (unloading and were_set[name]) or (not unloading and exists(needs)) then
     set[#set + 1] = name
-    if old == "" then empty[#empty + 1] = name end
+    if old == "" or (not old and were_empty[name]) then empty[#empty + 1] = name end
     if separator == ":" then
       prepend_path(name, value)
     else
       pushenv(name, (separator ~= "" and old and old ~= "") and value .. separator .. old or value)
     end
-    if unloading and were_empty[name] then restore_empty(name) end
   end
 end
 setenv("GPU_ENV_MODULE", prefix)
 setenv("GPU_ENV_MODULE_SET", table.concat(set, ":"))
-setenv("GPU_ENV_MODULE_EMPTY", table.concat(empty, ":"))
+if unloading then
+  for name in pairs(were_empty) do restore_empty(name) end
+elseif #empty > 0 then
+  setenv("GPU_ENV_MODULE_EMPTY", table.concat(empty, ":"))
+end

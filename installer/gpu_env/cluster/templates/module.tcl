@@ -17,11 +17,9 @@ conflict gpu-env @CONFLICTS@
 # An unload undoes what the load recorded: the node and the prefix may have changed since.
 set unloading [module-info mode remove]
 set applied {}
-set replaced {}
 if {$unloading} {
-  catch {set prefix $env(GPU_ENV_MODULE)}
-  catch {set applied [split $env(GPU_ENV_MODULE_SET) :]}
-  catch {set replaced [split $env(GPU_ENV_MODULE_SAVED) :]}
+  set prefix [getenv GPU_ENV_MODULE $prefix]
+  set applied [split [getenv GPU_ENV_MODULE_SET ""] :]
 } elseif {[module-info mode load]} {
   if {$automatic} {
     set script [file join [file dirname $ModulesCurrentModulefile] .auto.sh]
@@ -35,39 +33,33 @@ if {$unloading} {
   }
 }
 
-set can_push [llength [info commands pushenv]]
+# In a switch, the next module would read the value that an unloading `setenv` was given.
+proc put {name value} {
+  if {[module-info mode remove]} {set value ""}
+  setenv $name $value
+}
+
+# We keep old values ourselves. Modules 4 has no pushenv, and that of 5.2 loses them in a switch.
+set absent "\n"
 foreach {name before after needs separator} $settings {
   if {$unloading ? $name ni $applied : ![file exists $prefix/$needs]} continue
+  if {!$unloading} {lappend applied $name}
   set value $before$prefix$after
+  set now [getenv $name $absent]
+  set old $now
+  if {$unloading} {set old [getenv GPU_ENV_MODULE_OLD_$name $absent]}
 
-  # Modules before 5.1 have no pushenv, and none puts back an empty list, so we keep those values.
-  set pushed [expr {$can_push && $separator eq ""}]
-  set old ""
-  if {$unloading} {
-    catch {set old $env(GPU_ENV_MODULE_OLD_$name)}
-  } else {
-    lappend applied $name
-    if {!$pushed && [info exists env($name)]} {
-      set old $env($name)
-      if {$separator ne ":" || $old eq ""} {lappend replaced $name}
-    }
-  }
-  if {$name in $replaced} {setenv GPU_ENV_MODULE_OLD_$name $old}
-
-  if {$pushed} {
-    pushenv $name $value
-  } elseif {$separator eq ":"} {
-    if {$unloading && $name in $replaced && [getenv $name] ne $value} {
-      set replaced [lsearch -all -inline -not $replaced $name]
-    }
+  # A search path needs keeping only where it was empty, which an unload would turn into unset.
+  set kept [expr {$old ne $absent && ($separator ne ":" || $old eq "")}]
+  if {$kept && ![module-info mode display]} {put GPU_ENV_MODULE_OLD_$name $old}
+  if {$separator eq ":"} {
     prepend-path $name $value
-  } elseif {$separator ne "" && $old ne ""} {
-    setenv $name $value$separator$old
+  } elseif {$separator ne "" && $kept && $old ne ""} {
+    put $name $value$separator$old
   } else {
-    setenv $name $value
+    put $name $value
   }
-  if {$unloading && $name in $replaced} {unsetenv $name $old}
+  if {$unloading && $kept && ($separator ne ":" || $now eq $value)} {unsetenv $name $old}
 }
-setenv GPU_ENV_MODULE $prefix
-setenv GPU_ENV_MODULE_SET [join $applied :]
-setenv GPU_ENV_MODULE_SAVED [join $replaced :]
+put GPU_ENV_MODULE $prefix
+put GPU_ENV_MODULE_SET [join $applied :]
