@@ -34,6 +34,10 @@ class OpenClDriver:
         return bool(self.icd.library) and not self.load_error and not self.crash
 
     @property
+    def is_missing(self) -> bool:
+        return bool(self.load_error) and not self.path
+
+    @property
     def in_use(self) -> bool:
         """Whether programs get this driver as things stand."""
         return self.starts and bool(self.icd.source) and not self.icd.flaw

@@ -7,6 +7,7 @@ from pathlib import Path
 from gpu_env.files import decode
 from gpu_env.loader.elf import Elf
 from gpu_env.loader.files import Files
+from gpu_env.loader.search import Mapped, Search
 from gpu_env.loader.system import read_system
 from gpu_env.model.opencl import Icd
 from gpu_env.pure.activation import OLD
@@ -14,8 +15,17 @@ from gpu_env.pure.activation import OLD
 VENDORS = "etc/OpenCL/vendors"
 """The folder of `.icd` files, under `/` or under a prefix."""
 
-GPU_LIBRARIES = {
+_INTEL = (
+    "/usr/lib64/intel-opencl/libigdrcl.so",
+    "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so",
+)
+USUAL_GPU_LIBRARIES = {
     "nvidia": ("libnvidia-opencl.so.1",),
+    "amd": ("libamdocl64.so",),
+    "intel": _INTEL,
+}
+"""What vendors write in their own `.icd` files. No machine has one library under two of these."""
+LIBRARIES = USUAL_GPU_LIBRARIES | {
     "amd": (
         "libamdocl64.so",
         "/opt/rocm/lib/libamdocl64.so",
@@ -23,18 +33,12 @@ GPU_LIBRARIES = {
         "/opt/amdgpu-pro/lib64/libamdocl64.so",
         "/opt/amdgpu-pro/lib/x86_64-linux-gnu/libamdocl64.so",
     ),
-    "intel": (
-        "libigdrcl.so",
-        "/usr/lib64/intel-opencl/libigdrcl.so",
-        "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so",
-        "/usr/local/lib/intel-opencl/libigdrcl.so",
-    ),
-}
-LIBRARIES = GPU_LIBRARIES | {
+    "intel": (*_INTEL, "/usr/local/lib/intel-opencl/libigdrcl.so", "libigdrcl.so"),
     "rusticl": ("libRusticlOpenCL.so.1",),
     "clover": ("libMesaOpenCL.so.1",),
     "pocl": ("libpocl.so.2",),
 }
+"""Where to look for each vendor's library, in order."""
 
 _FOLDER_VARIABLE = "OCL_ICD_VENDORS"
 _LIST_VARIABLE = "OCL_ICD_FILENAMES"
@@ -102,16 +106,7 @@ def _read(path: Path) -> Icd:
 
 def find_library(name: str) -> Iterator[str]:
     """The files that answer to a name or a path, in the order of the library search."""
-    system, files = read_system(os.environ), Files()
-    paths = [name]
-    if "/" not in name:
-        paths = [
-            *(path for path in system.preloads if os.path.basename(path).startswith(name)),
-            *(os.path.join(folder, name) for folder in system.library_path),
-            *system.cache.get(name, ()),
-            *(os.path.join(folder, name) for folder in system.defaults),
-        ]
-    for path in paths:
-        elf = files.elf(path)
-        if elf is not None and (not isinstance(elf, Elf) or elf.machine == system.machine):
-            yield path
+    system = read_system(os.environ)
+    yield from (path for path in system.preloads if os.path.basename(path).startswith(name))
+    any_program = Mapped("", Elf(system.machine), origin="")
+    yield from (found.path for found in Search(Files(), system).candidates(name, any_program))

@@ -25,6 +25,7 @@ _PATIENCE = 12
 """A check gets this many of the driver's time limits: it compiles, perhaps on a busy CPU."""
 _LONGEST_MESSAGE = 400
 _REPAIR = "run `gpu-env verify --repair`"
+_ELSEWHERE = "run `gpu-env smoke` on a machine with a GPU; if this is one, run `gpu-env doctor`"
 _KNOWN_CAUSES = {
     "Final linking of kernel": (
         "PoCL cannot link a kernel: it needs `ld`, and the link libraries of gcc and glibc",
@@ -66,7 +67,7 @@ def run_checks(
 
     places = _places(devices.distinct([driver for driver in drivers if driver.in_use]))
     if not places:
-        fix = None if troubles else "run `gpu-env smoke` on a machine with a GPU and its driver"
+        fix = None if troubles else _ELSEWHERE
         reason = "did not run: no OpenCL driver of this environment has a device here"
         return [*troubles, *(Finding(id, "skip", reason, fix) for id in ids)]
 
@@ -83,7 +84,7 @@ def _troubles(environment: Environment, evidence: OpenClEvidence) -> list[Findin
     if environment.plan.family == "cpu":
         if not evidence.drivers:
             return [Finding("opencl-no-icd", "fail", f"{evidence.vendors} is empty", _REPAIR)]
-        return [replace(finding, fix=_REPAIR) for finding in bad_icd(evidence)]
+        return [replace(finding, status="fail", fix=_REPAIR) for finding in bad_icd(evidence)]
     fix = "on this machine, run `gpu-env install --kind opencl --name NEW_NAME`"
     seen = replace(evidence, drivers=tuple(d for d in evidence.drivers if d.devices))
     return [replace(finding, fix=fix) for finding in (*bad_icd(evidence), *no_icd(seen))]
@@ -100,7 +101,7 @@ def _choose(places: list[_Place], wanted: str | None) -> list[_Place]:
     if wanted is None:
         return places
     if wanted.isdecimal():
-        chosen = [place for place in places if place.number == int(wanted)]
+        chosen = [place for place in places if str(place.number) == wanted]
     else:
         chosen = [place for place in places if wanted.lower() in place.label.lower()]
     if not chosen:

@@ -25,7 +25,7 @@ def _host_libraries() -> list[tuple[str, str]]:
     if drivers := devices.distinct(devices.survey(icds.host_vendors())):
         return [_portable(driver) for driver in drivers]
     # This may be a login node. Loaders pass over a library that their machine lacks.
-    return [(vendor, name) for vendor, names in icds.GPU_LIBRARIES.items() for name in names]
+    return [(vendor, name) for vendor, names in icds.USUAL_GPU_LIBRARIES.items() for name in names]
 
 
 def _portable(driver: OpenClDriver) -> tuple[str, str]:

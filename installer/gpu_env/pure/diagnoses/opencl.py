@@ -31,11 +31,12 @@ def type_of(device: OpenClDevice) -> str:
 def bad_icd(evidence: OpenClEvidence) -> Iterator[Finding]:
     for driver in evidence.drivers:
         source, problem = driver.icd.source, _problem(driver)
-        other_machines = evidence.private and driver.load_error and not driver.path
-        if not source or not problem or other_machines:
+        if not source or not problem or (evidence.private and driver.is_missing):
             continue
-        # Loaders pass over an entry that does not load. A crash takes every program with it.
-        status: Status = "fail" if driver.crash or not _devices(evidence) else "warn"
+        # Loaders pass over an entry that does not load, but a crash takes every program with it.
+        # A missing library is usual where login nodes and GPU nodes share one image.
+        costs_all = driver.crash or not (driver.is_missing or _devices(evidence))
+        status: Status = "fail" if costs_all else "warn"
         fix = f'tell the admin: "the OpenCL entry {source} is broken; please mend or remove it"'
         if any(other.starts for other in evidence.drivers):
             fix = PRIVATE_FOLDER
@@ -46,7 +47,7 @@ def _problem(driver: OpenClDriver) -> str | None:
     library = driver.icd.library
     if driver.crash:
         return f"names {library}, and a program that started it {driver.crash}"
-    if driver.load_error and not driver.path:
+    if driver.is_missing:
         return f"names {library}, which is missing"
     if driver.load_error:
         return f"names {library}, which does not load: {driver.load_error}"
@@ -72,8 +73,7 @@ def _duplicate(evidence: OpenClEvidence) -> Iterator[Finding]:
     for driver in _in_use(evidence):
         sources.setdefault(driver.identity, []).append(str(driver.icd.source))
     for library, names in sources.items():
-        # Other machines may know the library by only one of the names in a private folder.
-        if len(names) > 1 and not evidence.private:
+        if len(names) > 1:
             summary = f"{listed(names)} name one library, {library}, so its devices can show twice"
             yield Finding("opencl-duplicate", "warn", summary, PRIVATE_FOLDER, library)
 

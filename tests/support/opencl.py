@@ -1,0 +1,65 @@
+"""Small real OpenCL drivers, and the `.icd` files that name them."""
+
+import json
+import sys
+from pathlib import Path
+
+from tests.support.wheels import shared_library
+
+TYPES = {None: 0, "cpu": 2, "gpu": 4, "other": 8}
+
+CRASH = "abort()"
+HANG = "sleep(600)"
+NOISE = r'puts("{ not JSON"); fflush(stdout); fputs("\xff noise\n", stderr)'
+
+LIST_DEVICES = [
+    sys.executable,
+    "-c",
+    "import pyopencl\n"
+    "for platform in pyopencl.get_platforms():\n"
+    "    for device in platform.get_devices(): print(device.name)",
+]
+"""A user's program."""
+
+
+def stand_in(
+    path,
+    name="Test GPU",
+    type="gpu",
+    version="OpenCL 1.2",
+    *,
+    on_start="",
+    on_context="",
+    context_status=0,
+):
+    """Compile a driver with one device, or none for the type None. `on_*` are C statements."""
+    return _compile(
+        "opencl_stand_in.c",
+        path,
+        NAME=json.dumps(name),
+        TYPE=TYPES[type],
+        VERSION=json.dumps(version),
+        ON_START=on_start,
+        ON_CONTEXT=on_context,
+        CONTEXT_STATUS=context_status,
+    )
+
+
+def faulty_pocl(path, pocl, *, prelude="", on_read=""):
+    """Compile a driver that is PoCL with a fault. `on_read` is C that may change `values`."""
+    texts = {"POCL": json.dumps(str(pocl)), "PRELUDE": json.dumps(prelude + "\n")}
+    return _compile("opencl_faulty.c", path, ON_READ=on_read, **texts)
+
+
+def _compile(source, path, **macros):
+    options = [f"-D{name}={value}" for name, value in macros.items()]
+    text = Path(__file__).with_name(source).read_text()
+    shared_library(path.parent, path.name, text, *options, "-ldl")
+    return path
+
+
+def write_icds(vendors, **libraries):
+    vendors.mkdir(parents=True, exist_ok=True)
+    for name, library in libraries.items():
+        (vendors / f"{name}.icd").write_text(f"{library}\n")
+    return vendors
