@@ -1,6 +1,7 @@
 """A receipt claims what was shown and no more, and stops claiming it when anything changes."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,6 @@ from gpu_env.checks.receipts import proof_state
 from gpu_env.model.finding import Finding
 from gpu_env.model.host import Gpu, Host
 from gpu_env.prefix.record import load
-from tests.support.environments import make_environment
 
 A100, T4 = Gpu("A100", "8.0"), Gpu("T4", "7.5")
 NODE = Host("535.104.05", "12.2", (A100,), "linux-x86_64", "2.28")
@@ -32,8 +32,8 @@ def state(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def environment(tmp_path):
-    return load(make_environment(tmp_path))
+def environment(small_prefix, tmp_path):
+    return load(shutil.copytree(small_prefix, tmp_path / "prefix", symlinks=True))
 
 
 def record(environment, findings, host=NODE, *, only=False, device=False):
@@ -49,7 +49,7 @@ def test_a_receipt_holds_the_conditions_and_the_results(environment, home):
     assert proof_state(environment, NODE)[0] == "unproven"
     assert record(environment, PASSED).startswith("proven: computed on A100 (GPU 0) on 20")
     (path,) = home.glob("receipts/*/*.json")
-    stored, library = json.loads(path.read_text()), "lib/libcudart.so.11.0"
+    stored, library = json.loads(path.read_text()), "lib/libcurand.so.10"
     assert stored["host"] == path.stem
     assert (stored["conditions"]["driver"], stored["conditions"]["gpus"]) == (NODE.driver, ["A100"])
     assert stored["conditions"]["libraries"] == {library: environment.files[library].sha256}
@@ -75,8 +75,8 @@ def test_another_driver_or_gpu_makes_it_stale(environment, now, words):
 
 def test_a_changed_file_makes_it_stale_even_after_another_pass(environment):
     record(environment, PASSED)
-    (environment.prefix / "include/runtime.h").unlink()
-    assert "include/runtime.h has changed" in proof_state(environment, NODE)[1]
+    (environment.prefix / "include/curand.h").unlink()
+    assert "include/curand.h has changed" in proof_state(environment, NODE)[1]
     assert record(environment, PASSED).startswith("stale")
 
 
@@ -140,7 +140,7 @@ def test_nodes_that_share_a_home_keep_their_own_receipts(environment, monkeypatc
 
 def test_an_unwritable_home_falls_back_and_never_fails(environment, home, state):
     before = sorted(environment.prefix.rglob("*"))
-    (home / "receipts").touch()
+    home.touch()
     state.touch()
     assert record(environment, PASSED).startswith("unproven")
     state.unlink()

@@ -5,12 +5,14 @@ from xml.etree import ElementTree
 import pytest
 
 from gpu_env.checks.cuda import check_ids
+from gpu_env.checks.obstacles import obstacle_in
+from gpu_env.child import Outcome
 from gpu_env.host.driver import probe_driver
 from gpu_env.model.finding import Finding
+from gpu_env.model.host import Gpu, Host
 from gpu_env.pure.junit import to_junit
 from gpu_env.workflows.smoke import exit_code
 from tests.support.driver import stand_in_driver
-from tests.support.environments import make_environment
 
 TWO_GPUS = (("NVIDIA A100", "8.0"), ("Tesla T4", "7.5"))
 OPENS = """
@@ -22,13 +24,13 @@ int cuMemGetInfo_v2(size_t *free, size_t *total) {{ *free = {}; return 0; }}
 no_real_gpu = pytest.mark.skipif(bool(probe_driver().devices), reason="this host has a GPU")
 
 
-@pytest.fixture
-def prefix(tmp_path):
-    return make_environment(tmp_path, libraries={"curand": "libcurand.so.10"})
+@pytest.fixture(autouse=True)
+def default_environment(home, small_prefix, monkeypatch):
+    monkeypatch.setenv("GPU_ENV", str(small_prefix))
 
 
 @pytest.fixture
-def smoke(cli, prefix, tmp_path):
+def smoke(cli, tmp_path):
     """The findings other than `load`, under a stand-in driver."""
 
     def run(*options, code, env=None, **driver):
@@ -44,14 +46,14 @@ def statuses(findings):
 
 
 @no_real_gpu
-def test_without_a_gpu_checks_skip_and_say_how_to_run_them(cli, prefix, tmp_path):
+def test_without_a_gpu_checks_skip_and_say_how_to_run_them(cli, small_prefix, tmp_path):
     result = cli("smoke", "--json", "--junit", "reports/smoke.xml", code=5)
     assert dict(statuses(result.json["findings"])) == {
         **dict.fromkeys(check_ids(), "skip"),
         "load": "pass",
     }
     assert (
-        "`gpu-env smoke --env small` on a machine with a GPU" in result.findings("curand")[0]["fix"]
+        f"`gpu-env smoke --env {small_prefix}` on a machine" in result.findings("curand")[0]["fix"]
     )
     assert "has no cudnn or cublas" in result.findings("mnist")[0]["summary"]
     suite = ElementTree.parse(tmp_path / "reports/smoke.xml").find("testsuite")
@@ -87,6 +89,16 @@ def test_a_stub_on_a_login_node_is_named_but_is_no_failure(smoke, tmp_path):
 def test_a_stub_that_hides_a_gpu_fails(smoke, tmp_path):
     smi = stand_in_driver(tmp_path / "smi", library=False)
     assert statuses(smoke(code=1, status=34, smi=False, env=smi))[0] == ("driver-stub", "fail")
+
+
+@no_real_gpu
+def test_a_container_that_was_given_no_gpu_is_told_so_but_does_not_fail(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    seen_in_proc = Host("535.104.05", "12.2", (Gpu("A100", None),), "linux-x86_64", "2.28")
+    outcome = Outcome(({"load_error": "libcuda.so.1: cannot open"},), None, False, "")
+    finding = obstacle_in(outcome, seen_in_proc).finding
+    assert (finding.id, finding.status) == ("driver-missing", "warn")
+    assert "--gpus all" in finding.fix
 
 
 def test_a_hidden_gpu_names_the_variable(smoke):
@@ -143,7 +155,7 @@ def test_bad_data_is_refused_before_any_gpu_call(smoke, tmp_path):
     assert not (tmp_path / "used").exists()
 
 
-def test_wrong_usage(cli, prefix, tmp_path):
+def test_wrong_usage(cli, tmp_path):
     assert "did you mean --only cublas?" in cli("smoke", "--only=cubals", code=2).err
     assert "not a regular file" in cli("smoke", "--junit", tmp_path, code=2).err
 

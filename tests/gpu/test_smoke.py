@@ -12,6 +12,7 @@ from gpu_env.checks.api import driver
 from gpu_env.checks.receipts import proof_state
 from gpu_env.checks.registry import gpu_check_ids
 from gpu_env.host.detect import detect_host
+from gpu_env.model.versions import major
 from gpu_env.prefix.record import load
 
 pytestmark = pytest.mark.gpu
@@ -77,6 +78,14 @@ def test_cu118_computes_the_determinant_and_skips_what_it_lacks(smoke, cu118):
     assert "through cuda-python" in findings["determinant"]["summary"]
 
 
+def test_a_toolkit_that_is_too_old_for_the_gpu_says_so(smoke, install, gpus):
+    if major(gpus[0].arch) < 9:
+        pytest.skip("cu117 supports this GPU")
+    findings = smoke(install("--kind=cu117", "--only=nvrtc", "--force"), code=1)
+    assert findings["gpu-unsupported"]["status"] == findings["determinant"]["status"] == "fail"
+    assert findings["nvrtc"]["status"] == "pass"
+
+
 def test_every_check_passes_on_every_gpu_with_the_prefixs_libraries(cli, cu130, gpus):
     result = cli("smoke", "--env", cu130, "--json")
     for finding in result.json["findings"]:
@@ -116,6 +125,14 @@ def test_a_library_that_aborts_or_hangs_costs_no_other_result(
     findings = smoke(cu130, code=1, env=env | {"GPU_ENV_DRIVER_TIMEOUT": "0.8"})
     assert not_passed(findings) == {"cufft": "fail"}
     assert words in findings["cufft"]["summary"]
+
+
+def test_a_check_that_fails_only_once_says_so(smoke, cu130, edited, tmp_path):
+    (once := tmp_path / "once").touch()
+    fault = f"import os\n    if os.path.exists('{once}'): os.remove('{once}'); raise OSError"
+    env = edited("gpu/cufft.py", "cufft = bench", f"{fault}\n    cufft = bench")
+    findings = smoke(cu130, env=env)
+    assert [id for id, f in findings.items() if "second try" in f["summary"]] == ["cufft"]
 
 
 def test_a_kernel_that_spoils_the_context_costs_no_other_result(smoke, cu130, edited):

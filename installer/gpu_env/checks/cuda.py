@@ -104,9 +104,11 @@ class _GpuRun:
     def _settle(self, index: int, due: list[str], together: Outcome) -> list[Finding]:
         opened = {"opened": True} in together.replies
         obstacles = [] if opened else [obstacle_in(together, self.host())]
-        findings = []
+        findings, repeated = [], []
         for id in due:
             outcome = self._worker(index).settle(id, due, together) if opened else together
+            if outcome is not together:
+                repeated.append(id)
             if finding := finding_of(id, outcome):
                 findings.append(finding)
             elif obstacle := obstacle_in(outcome, self.host()):
@@ -114,6 +116,11 @@ class _GpuRun:
                 findings.append(obstacle.skip(id))
             else:
                 findings.append(death(id, "the check", outcome))
+        if all(finding.status == "pass" for finding in findings):  # Nothing explains the repeats.
+            note = "; but it passed only at the second try, on its own"
+            findings = [
+                replace(f, summary=f.summary + note) if f.id in repeated else f for f in findings
+            ]
         return [*dict.fromkeys(o.finding for o in obstacles if o and o.finding), *findings]
 
 

@@ -1,6 +1,7 @@
 """Why a GPU computed nothing: there is none, it is hidden or busy, or its driver is broken."""
 
 import os
+import shutil
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -66,7 +67,14 @@ def _no_library(error: str, host: Host) -> Obstacle:
         return Obstacle("this host has no NVIDIA driver", _ELSEWHERE)
     summary = f"this host has {host.gpus[0].name}, but the driver's library does not load: {error}"
     fix = "in a container, start it with `--gpus all` or `--nv`; else run `gpu-env doctor`"
-    return _named(Finding("driver-missing", "fail", summary, fix))
+    return _named(
+        Finding("driver-missing", "fail" if _within_reach(host) else "warn", summary, fix)
+    )
+
+
+def _within_reach(host: Host) -> bool:
+    """A container that was given no GPU, as in `docker build`, still sees the host's in /proc."""
+    return bool(host.gpus and (os.path.exists("/dev/nvidiactl") or shutil.which("nvidia-smi")))
 
 
 def _no_device(host: Host) -> Obstacle:
@@ -75,7 +83,8 @@ def _no_device(host: Host) -> Obstacle:
     cause = explain_status(NO_DEVICE)
     if _VISIBLE not in os.environ:
         summary = f"{cause.cause}, although this host has {host.gpus[0].name}"
-        return _named(Finding(cause.id, "warn", summary, cause.fix))
+        fix = "ask the scheduler for a GPU; if you have one, run `gpu-env doctor`"
+        return _named(Finding(cause.id, "warn", summary, fix))
     summary = f"{_VISIBLE}={os.environ[_VISIBLE]!r} hides every GPU"
     return _named(Finding(cause.id, "warn", summary, f"unset it, or {_ELSEWHERE}"))
 
@@ -85,7 +94,7 @@ def _refusal(status: int, library: str | None, host: Host) -> Obstacle:
     if cause.id == "gpu-busy":
         return _named(Finding(cause.id, "warn", cause.cause, cause.fix))
     summary = f"{cause.cause} (status {status} from {library})"
-    if status == STUB and not host.gpus:  # Login nodes keep stubs on the path, for linking.
+    if status == STUB and not _within_reach(host):  # Login nodes have stubs, for linking.
         stub = Finding(cause.id, "warn", summary, cause.fix, library)
         return Obstacle("this host has no NVIDIA driver", _ELSEWHERE, stub)
     return _named(Finding(cause.id, "fail", summary, cause.fix, library))

@@ -69,6 +69,7 @@ def gpu_names(driver: Library) -> list[str]:
 
 
 def open_gpu(driver: Library, index: int) -> Context:
+    """A CUdevice is the GPU's index, so none is asked for."""
     major, minor = ctypes.c_int(), ctypes.c_int()
     for into, attribute in (
         (major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
