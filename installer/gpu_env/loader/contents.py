@@ -3,11 +3,14 @@
 import os
 import re
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from glob import escape, glob
 
 from gpu_env.loader.files import DAMAGED_ZIP
 from gpu_env.model.errors import InputError
 from gpu_env.model.program import Unreadable
+from gpu_env.pure import sonames
 from gpu_env.pure.wording import size
 
 _MAX_ENTRIES = 500_000
@@ -29,8 +32,10 @@ class Contents:
     unreadable: list[Unreadable] = field(default_factory=list)
 
 
-def is_library_name(path: str) -> bool:
-    return _LIBRARY.search(path) is not None
+def libraries_in(folders: Iterable[str]) -> list[str]:
+    """The GPU libraries directly in these folders."""
+    patterns = (f"{escape(folder)}/lib[cn]*.so*" for folder in dict.fromkeys(folders))
+    return [path for pattern in patterns for path in sorted(glob(pattern)) if sonames.parse(path)]
 
 
 def of_folder(top: str) -> Contents:
@@ -63,7 +68,7 @@ def of_folder(top: str) -> Contents:
 def _may_be_elf(entry: os.DirEntry[str]) -> bool:
     if entry.name.endswith(_NEVER_ELF):
         return False
-    return is_library_name(entry.name) or (
+    return bool(_LIBRARY.search(entry.name)) or (
         os.path.isfile(entry.path) and bool(entry.stat().st_mode & 0o111)
     )
 
@@ -89,7 +94,7 @@ def of_wheel(wheel: zipfile.ZipFile) -> Contents:
     members = [
         member
         for member in wheel.infolist()
-        if is_library_name(member.filename)
+        if _LIBRARY.search(member.filename)
         or (member.external_attr >> 16 & 0o111 and not member.filename.endswith(("/", *_NEVER_ELF)))
     ]
     limit = min(_MAX_UNPACKED, _MAX_RATIO * os.path.getsize(path))

@@ -15,9 +15,10 @@ from gpu_env.loader.search import Linked, Mapped, Search
 from gpu_env.loader.survey import Survey
 from gpu_env.loader.system import System
 from gpu_env.model.errors import InputError
-from gpu_env.model.program import Form, Load, Program, Unreadable
+from gpu_env.model.program import Copy, Form, Load, Program, Unreadable
 from gpu_env.pure import sonames
 
+_BESIDE = "$ORIGIN:$ORIGIN/lib:$ORIGIN/../lib"
 _WHAT = "name an executable, a shared library, a wheel, a venv, a conda environment or a folder"
 
 
@@ -94,7 +95,7 @@ def _survey(path: str, form: Form, found: Contents, search: Search) -> Program:
         path,
         form,
         loads=tuple(loads),
-        copies=copies,
+        copies=tuple(dict.fromkeys([*copies, *_neighbours(path, search)])),
         hints=(*run_time.ambiguous.values(), *(w for one in distributions for w in one.wants)),
         environment=environment,
         sites=() if form == "wheel" else tuple(sites),
@@ -113,6 +114,16 @@ def _roots(elves: Mapping[str, Elf], packages: Mapping[str, str | None]) -> Mapp
         if packages[path] != "nvidia" and not sonames.parse(path)
     }
     return users or elves
+
+
+def _neighbours(path: str, search: Search) -> list[Copy]:
+    """The GPU libraries beside a single file, and in the folders that it names."""
+    if not isinstance(elf := search.files.elf(path), Elf):
+        return []
+    file = Mapped(path, elf, os.path.dirname(os.path.realpath(path)))
+    named = f"{elf.rpath or elf.runpath or ''}:{_BESIDE}".split(":")
+    libraries = contents.libraries_in(search.expand(folder, file) for folder in named if folder)
+    return list(filter(None, map(search.files.copy, libraries)))
 
 
 def _interpreter(environment: str | None, files: Files) -> Mapped | None:

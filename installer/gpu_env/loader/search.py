@@ -69,12 +69,12 @@ class Search:
 
     def _lists(self, name: str, requester: Mapped) -> Iterator[tuple[Rule, Iterable[str]]]:
         if "/" in name:
-            yield "its path", [self._expand(name, requester)]
+            yield "its path", [self.expand(name, requester)]
             return
 
         def within(path: str | None, owner: Mapped) -> Iterator[str]:
             for folder in path.split(":") if path else ():
-                yield os.path.join(self._expand(folder, owner) or ".", name)
+                yield os.path.join(self.expand(folder, owner) or ".", name)
 
         lineage = list(requester.lineage())
         inherited = [file for file in lineage if file.elf.rpath and requester.elf.runpath is None]
@@ -98,7 +98,7 @@ class Search:
             defaults = tuple(f"{folder}/" for folder in self.system.defaults)
             yield "cache", [path for path in cached if not path.startswith(defaults)]
 
-    def _expand(self, text: str, owner: Mapped) -> str:
+    def expand(self, text: str, owner: Mapped) -> str:
         if "$" not in text:
             return text
         values = {"ORIGIN": owner.origin, "LIB": self.system.lib, "PLATFORM": self.system.processor}

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from glob import escape, glob
+from glob import glob
 
 from gpu_env.loader import python
+from gpu_env.loader.contents import libraries_in
 from gpu_env.loader.elf import Elf
 from gpu_env.loader.files import Files
 from gpu_env.loader.process import Process
@@ -28,7 +29,7 @@ class Surroundings:
     def as_program(self) -> Program:
         """What opening each GPU library by its name would load."""
         folders = [*self._system.library_path.split(":"), *self._system.defaults]
-        paths = [*self._system.cache, *_libraries_in(filter(None, folders))]
+        paths = [*self._system.cache, *libraries_in(filter(None, folders))]
         names = sorted({library.plain for library in map(sonames.parse, paths) if library})
         loads = [load for load in map(self._load, names) if load.links[0].found]
         copies = {link.found: None for load in loads for link in load.links[:1] if link.found}
@@ -46,8 +47,8 @@ class Surroundings:
         on_path = [folder for folder in environ.get("PATH", "").split(":") if folder]
         roots = [*prefixes, *filter(None, map(environ.get, _TOOLKIT_VARIABLES))]
         roots += [*map(os.path.dirname, on_path), *sorted(glob("/usr/local/cuda*"))]
-        paths = _libraries_in([f"{root}/{lib}" for root in roots for lib in ("lib", "lib64")])
-        paths += _libraries_in(on_path)
+        paths = libraries_in([f"{root}/{lib}" for root in roots for lib in ("lib", "lib64")])
+        paths += libraries_in(on_path)
         for root in filter(None, map(environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX"))):
             paths += [
                 path for site in python.sites_of(root) for path in python.nvidia_libraries(site)
@@ -74,8 +75,3 @@ class Surroundings:
 
 def _is_certain(link: Link) -> bool:
     return link.how != "mentioned" and link.rule != "LD_PRELOAD"
-
-
-def _libraries_in(folders: Iterable[str]) -> list[str]:
-    patterns = (f"{escape(folder)}/lib[cn]*.so*" for folder in dict.fromkeys(folders))
-    return [path for pattern in patterns for path in sorted(glob(pattern))]

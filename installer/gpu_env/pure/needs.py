@@ -60,6 +60,7 @@ def wants_of(program: Program) -> list[Want]:
         want
         for copy in program.copies
         if (library := sonames.parse(copy.name)) and (library.hashed or not links)
+        if program.holds(copy.path) or library.plain in {want.library for want in wants}
         if (want := want_for(copy.name, f"{program.path} holds"))
     ]
     mentioned = _from_links(link for link in links if link.how == "mentioned")

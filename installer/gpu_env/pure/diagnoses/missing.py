@@ -93,10 +93,15 @@ def _explain(evidence: Evidence, program: Program, load: Load, link: Link) -> _L
                 status = "warn"
             return _Lack("library-off-path", status, link, detail, copy)
     for copy, library in kin:
-        if asked and asked.major in (None, library.major):
+        if asked and (asked.major is None or asked.plain == library.plain):
             return _Lack("library-missing", status, link, f"{copy.path} has another name")
     for copy, library in kin:
-        if library.major:
+        if (
+            asked
+            and not asked.hashed
+            and link.how != "opened"
+            and library.major not in (None, asked.major)
+        ):
             return _Lack("library-wrong-major", status, link, f"there is only {copy.path}")
     return _Lack("library-missing", status, link)
 
