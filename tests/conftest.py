@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.cli import PROGRAM, Result
+from tests.support.index import Index
+from tests.support.site import make_site
 
 settings.register_profile(
     "seeded",
@@ -43,3 +45,26 @@ def cli(tmp_path):
         return Result(done.returncode, done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_site(tmp_path_factory):
+    return make_site(tmp_path_factory.mktemp("small-site"))
+
+
+@pytest.fixture(scope="session")
+def large_site(tmp_path_factory):
+    """Its largest wheel is fetched in several parts."""
+    return make_site(tmp_path_factory.mktemp("large-site"), bulk=52_000_000)
+
+
+@pytest.fixture
+def small_index(small_site):
+    with Index(small_site.wheels) as index:
+        yield index
+
+
+@pytest.fixture
+def large_index(large_site):
+    with Index(large_site.wheels) as index:
+        yield index

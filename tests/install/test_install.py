@@ -1,0 +1,203 @@
+import os
+import pty
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import PROGRAM
+from tests.support.driver import stand_in_driver
+from tests.support.environments import make_environment
+from tests.support.site import files_under, make_site, site_of, snapshot
+from tests.support.wheels import build_wheel
+
+
+def test_an_install_wires_one_flat_prefix(cli, home, small_site, small_index):
+    result = cli(*small_site.install, "--index-url", small_index.url).json
+
+    assert result["kind"] == "site"
+    assert result["prefix"] == str(home / "envs/site")
+    assert result["downloaded_bytes"] == small_site.size
+    tree = snapshot(result["prefix"])
+    assert tree["lib64"] == ("lrwxrwxrwx", "lib")
+    assert tree["lib/libcublas.so"] == ("lrwxrwxrwx", "libcublas.so.11")
+    assert tree["lib/libcublas.so.11"][0] == "-r-xr-xr-x"
+    assert tree["include/cublas.h"][0] == "-r--r--r--"
+    assert "licenses/nvidia-cublas-cu11/License.txt" in tree
+    assert not any("__init__" in path for path in tree)
+    assert (home / "envs/site/version.txt").read_text() == "CUDA Version 11.8.89\n"
+
+
+def test_a_second_environment_shares_the_store(cli, home, small_site, small_index):
+    cli(*small_site.install, "--index-url", small_index.url)
+    assert cli(*small_site.install, "--name", "two", "--offline").json["downloaded_bytes"] == 0
+    library = "lib/libcublas.so.11"
+    assert (home / "envs/two" / library).samefile(home / "envs/site" / library)
+
+
+def test_an_environment_outlives_the_store(cli, home, small_site):
+    cli(*small_site.install, *small_site.local)
+    shutil.rmtree(home / "store-v1")
+    cli("verify")
+
+
+def test_installing_the_same_again_changes_nothing(cli, home, small_site):
+    cli(*small_site.install, *small_site.local)
+    before = os.readlink(home / "envs/site")
+    cli(*small_site.install, "--offline")
+    assert os.readlink(home / "envs/site") == before
+
+
+def test_installing_over_a_name_adds_but_does_not_drop(cli, home, small_site):
+    cli(*small_site.install, *small_site.local, "--only", "runtime")
+    cli(*small_site.install, *small_site.local, "--only", "runtime,cublas")
+
+    error = cli(*small_site.install, *small_site.local, "--only", "runtime", code=2).json["error"]
+    assert "drop cublas" in error["cause"]
+    assert "--name" in error["hint"] and "--replace" in error["hint"]
+    assert (home / "envs/site/lib/libcublas.so").exists()
+
+    cli(*small_site.install, *small_site.local, "--only", "runtime", "--replace")
+    assert not (home / "envs/site/lib/libcublas.so").exists()
+
+
+def test_installing_over_a_name_does_not_change_a_version(cli, tmp_path):
+    site = make_site(tmp_path / "site")
+    cli(*site.install, *site.local)
+    site.wheel("curand").unlink()
+    build_wheel(site.wheels, "nvidia-curand-cu11", "12.0", {"nvidia/curand/include/new.h": b"1"})
+    site.manifest.unlink()
+    site_of(site.wheels)
+    assert "change curand from 11.8.89 to 12.0" in cli(*site.install, *site.local, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        (["--kind", "cu999"], 2, "cu999"),
+        (["--kind", "cu130", "--driver", "535.104.05"], 3, "580.65.06"),
+        (["--kind", "cu118", "--name", "auto"], 2, "reserved"),
+        (["--kind", "cu118", "--name", "../up"], 2, "letters"),
+        (["--kind", "cu118", "--name", ""], 2, "letters"),
+        (["--kind", "cu118", "--prefix", "a:b"], 2, "':'"),
+        (["--kind", "cu118", "--prefix", "a$b"], 2, "'$'"),
+        (["--kind", "cu118", "--prefix", "/proc/nowhere/cuda"], 1, "cannot write"),
+        (["--kind", "cu118", "--platform", "windows-x86_64"], 2, "gpu-env download"),
+        (["--kind", "cu118", "--lock", "pylock.toml"], 2, "--lock"),
+        (["--kind", "cu118", "--wheelhouse", "nowhere"], 2, "no such folder"),
+        (["--kind", "cu118", "--adopt", "nowhere"], 2, "cannot adopt"),
+        (["--kind", "cu118", "--offline", "--prefix", "new"], 4, "gpu-env download"),
+        (["--kind", "cu118", "--index-url", "pypi.example/simple"], 2, "https://"),
+    ],
+)
+def test_a_refusal_has_a_cause_and_a_hint_and_leaves_nothing(cli, tmp_path, options, code, words):
+    result = cli("install", "--only", "runtime", "--json", *options, code=code)
+    assert words in result.err
+    assert result.json["error"]["cause"] and result.json["error"]["hint"]
+    assert files_under(tmp_path) == []
+
+
+def test_a_custom_prefix_is_known_by_name(cli, tmp_path, small_site):
+    result = cli(*small_site.install, *small_site.local, "--prefix", "it's here/cuda").json
+    assert result["prefix"] == str(tmp_path / "it's here/cuda")
+    assert cli("verify", "--env", "site", "--json").json["prefix"] == result["prefix"]
+
+
+def test_a_second_prefix_gets_a_free_name_but_never_takes_one(cli, small_site):
+    cli(*small_site.install, *small_site.local, "--prefix", "one")
+    assert cli(*small_site.install, "--prefix", "two").json["name"] == "site-2"
+    assert cli(*small_site.install, "--prefix", "two").json["name"] == "site-2"
+    assert "taken" in cli(*small_site.install, "--prefix", "three", "--name", "site", code=2).err
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(cli, tmp_path, small_site):
+    folder = tmp_path / "given"
+    folder.mkdir(mode=0o750)
+    before = folder.stat()
+    cli(*small_site.install, *small_site.local, "--prefix", folder, "--only", "runtime")
+    cli(*small_site.install, *small_site.local, "--prefix", folder)
+    assert (folder / "lib64/libcublas.so").is_file()
+
+    (folder / "lib").unlink()
+    cli("verify", code=1)
+    cli("verify", "--repair", "--offline")
+    cli("remove", "site")
+    assert os.listdir(folder) == []
+    assert (folder.lstat().st_ino, folder.lstat().st_mode) == (before.st_ino, before.st_mode)
+
+
+@pytest.mark.parametrize("kind", ["folder", "file", "link", "dangling link"])
+def test_what_we_did_not_make_is_never_overwritten(cli, tmp_path, small_site, kind):
+    theirs = tmp_path / "theirs"
+    (theirs / "folder").mkdir(parents=True)
+    (theirs / "folder/thesis.tex").write_text("three years")
+    (theirs / "file").write_text("notes")
+    (theirs / "link").symlink_to("folder")
+    (theirs / "dangling link").symlink_to("unmounted")
+    before = snapshot(theirs)
+
+    options = ["--prefix", theirs / kind, "--replace", "--force"]
+    assert "did not make" in cli(*small_site.install, *small_site.local, *options, code=2).err
+    cli("remove", theirs / kind, "--force", code=2)
+    assert snapshot(theirs) == before
+
+
+def test_a_prefix_inside_another_is_refused(cli, home, small_site):
+    cli(*small_site.install, *small_site.local)
+    result = cli(*small_site.install, "--prefix", home / "envs/site/lib/more", code=2)
+    assert "inside the environment" in result.err
+
+
+def test_the_default_environment_is_the_variable_then_the_last_installed(cli, tmp_path):
+    first, second = (make_environment(tmp_path, name) for name in ("one", "two"))
+    assert cli("verify", "--json").json["prefix"] == str(second)
+    assert cli("verify", "--json", env={"GPU_ENV": "one"}).json["prefix"] == str(first)
+    assert "one, two" in cli("verify", "--env", "three", code=2).err
+
+
+def test_two_wheels_that_disagree_on_a_file_are_refused(cli, home, tmp_path):
+    for name in ("one", "two"):
+        build_wheel(tmp_path / "wheels", name, "1", {f"nvidia/{name}/include/a.h": name.encode()})
+    site = site_of(tmp_path / "wheels")
+    assert "include/a.h" in cli(*site.install, *site.local, code=1).err
+    assert not (home / "envs/site").exists()
+
+
+def test_an_install_for_another_machine_does_not_fail_on_this_one(cli, tmp_path, small_site):
+    old = stand_in_driver(tmp_path / "driver", driver="390.157", cuda="9.1")
+    arguments = [*small_site.choose, *small_site.local, "--driver", "535.104.05", "--json"]
+    [finding] = cli("install", *arguments, env=old).json["findings"]
+    assert finding["status"] == "skip" and "390.157" in finding["summary"]
+
+
+def test_a_terminal_gets_bars_and_a_log_gets_plain_lines(cli, large_site, large_index):
+    large_index.rate = 20_000_000
+    arguments = [*large_site.install, "--index-url", large_index.url]
+    log = cli(*arguments, env={"GPU_ENV_HOME": "other"}).err
+    assert "bulk 1.0 (52.0 MB): downloaded, verified" in log
+    assert "\x1b" not in log and "\r" not in log
+
+    master, terminal = pty.openpty()
+    command, env = [*PROGRAM, *map(str, arguments)], {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(command, stderr=terminal, stdout=subprocess.DEVNULL, env=env) as process:
+        os.close(terminal)
+        screen = b""
+        with pytest.raises(OSError):
+            while True:
+                screen += os.read(master, 65536)
+    os.close(master)
+    assert process.returncode == 0
+    assert b"/52.0 MB" in screen and b"\x1b[" in screen
+
+
+@pytest.mark.index
+@pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="this host has a GPU")
+def test_nvidias_wheels_install_from_the_index_and_say_what_did_not_run(cli):
+    result = cli("install", "--kind", "cu118", "--only", "runtime,nvrtc", "--json")
+    statuses = {finding["id"]: finding["status"] for finding in result.json["findings"]}
+    assert (statuses["load"], statuses["nvrtc"]) == ("pass", "pass")
+    assert (statuses["determinant"], statuses["mnist"]) == ("skip", "skip")
+    assert not Path(result.json["prefix"], "lib/libOpenCL.so.1").exists()
+    cli("smoke", code=5)
+    cli("verify")

@@ -1,0 +1,173 @@
+"""Bad links and bad servers."""
+
+import hashlib
+import itertools
+import socket
+import time
+
+import pytest
+
+from gpu_env.cli.main import run_command_line
+from gpu_env.network import retry
+from tests.support.index import LOGIN_PAGE
+from tests.support.site import files_under
+
+
+@pytest.fixture
+def install(cli, large_site, large_index):
+    def run(*options, **settings):
+        return cli(*large_site.install, "--index-url", large_index.url, *options, **settings)
+
+    return run
+
+
+def for_wheels(answer):
+    return lambda request: request.path.endswith(".whl") and answer(request)
+
+
+@pytest.mark.parametrize("connections", [1, 3])
+def test_connections_are_a_setting_and_a_cap(install, large_site, large_index, connections):
+    large_index.rate = 40_000_000
+    assert install("--connections", connections).json["downloaded_bytes"] == large_site.size
+    assert large_index.most_busy in (connections, connections + 1)  # One may be just ending.
+
+
+@pytest.mark.parametrize(("cut", "reset"), [(5_000_000, False), (300_000, False), (900_000, True)])
+def test_replies_that_are_all_cut_still_finish(cli, install, large_site, large_index, cut, reset):
+    large_index.cut_after, large_index.reset = cut, reset
+    assert install().json["downloaded_bytes"] == large_site.size
+    cli("verify")
+
+
+def test_a_server_without_ranges_is_asked_once(cli, install, large_site, large_index):
+    large_index.ranges = False
+    assert install().json["downloaded_bytes"] == large_site.size
+    assert sum(path.endswith(".whl") for path, _ in large_index.requests) == 4
+    cli("verify")
+
+
+def test_a_server_without_ranges_that_cuts_once(cli, install, large_index):
+    large_index.ranges, large_index.cut_after = False, 5_000_000
+    tries = itertools.count()
+
+    def mend(request):
+        if "bulk-" in request.path and next(tries):
+            large_index.cut_after = None
+
+    large_index.intercept = mend
+    install()
+    cli("verify")
+
+
+def test_retry_after_is_obeyed(cli, small_site, small_index):
+    """The wait is longer than all our own pauses together, so only obeying it can succeed."""
+    opens = []
+
+    def busy(request):
+        opens.append(opens[0] if opens else time.monotonic() + 9)
+        return time.monotonic() < opens[0] and request.reply(503, headers={"Retry-After": 9})
+
+    small_index.intercept = busy
+    cli(*small_site.install, "--index-url", small_index.url, "--only", "runtime")
+    assert len(opens) == 3
+
+
+def test_a_stalled_connection_is_dropped_and_tried_again(install, large_index):
+    large_index.stall_at = 10_000_000
+    asked = set()
+
+    def recover(request):
+        part = (request.path, (request.headers["Range"] or "").partition("-")[2])
+        if part in asked:
+            large_index.stall_at = None
+        asked.add(part)
+
+    large_index.intercept = recover
+    install(env={"GPU_ENV_TIMEOUT": "1"})
+    assert large_index.stall_at is None
+
+
+@pytest.mark.parametrize("fault", ["stall", "refused", "503", "no progress"])
+def test_a_lasting_fault_ends_with_its_cause(monkeypatch, capsys, small_site, small_index, fault):
+    monkeypatch.setattr(retry, "_PAUSES", (0, 0))
+    url, cause = small_index.url, "503 Service Unavailable"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        if fault == "stall":
+            monkeypatch.setenv("GPU_ENV_TIMEOUT", "0.3")
+            small_index.stall_at, cause = 0, "nothing arrived for 0.3 s"
+        elif fault == "refused":
+            url, cause = f"http://127.0.0.1:{closed.getsockname()[1]}", "Connection refused"
+        elif fault == "503":
+            small_index.intercept = lambda request: request.reply(503)
+        else:
+            small_index.ranges, small_index.cut_after, cause = False, 100, "connection was cut"
+        assert run_command_line([*map(str, small_site.install), "--index-url", url]) == 4
+    assert f"{cause} (3 tries in a row)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("where", [0.0, 0.5, 0.999995])
+def test_one_wrong_byte_names_both_hashes_and_keeps_nothing(
+    install, home, large_site, large_index, where
+):
+    data = bytearray(large_site.wheel("bulk").read_bytes())
+    right = hashlib.sha256(data).hexdigest()
+    large_index.flip = int(where * len(data))
+    data[large_index.flip] ^= 1
+
+    cause = install("--only", "bulk", code=4).json["error"]["cause"]
+    assert right in cause and hashlib.sha256(data).hexdigest() in cause
+    assert files_under(home) == []
+
+
+@pytest.mark.parametrize("content_type", ["text/html", "application/octet-stream"])
+@pytest.mark.parametrize("only_wheels", [True, False])
+def test_a_login_page_is_called_one(install, home, large_index, content_type, only_wheels):
+    def login(request):
+        return request.reply(200, LOGIN_PAGE, {"Content-Type": content_type})
+
+    large_index.intercept = for_wheels(login) if only_wheels else login
+    assert "login page" in install(code=4).err
+    assert files_under(home) == []
+
+
+def test_a_file_of_another_size_is_refused_at_once(install, large_index):
+    def huge(request):
+        request.start(200, {"Content-Length": 10**12})
+        request.wfile.write(b"PK" + bytes(1000))
+        return True
+
+    large_index.intercept = for_wheels(huge)
+    assert "offers 1,000,000,000,000 bytes" in install(code=4).err
+
+
+def test_a_reply_that_runs_on_is_cut_off_at_the_pinned_size(cli, small_site, small_index):
+    wheel, surplus = small_site.wheel("runtime"), []
+
+    def endless(request):
+        request.start(200, {"Connection": "close"})
+        request.wfile.write(wheel.read_bytes())
+        for _ in range(1000):
+            surplus.append(request.wfile.write(bytes(1_000_000)))
+        return True
+
+    small_index.intercept = for_wheels(endless)
+    result = cli(*small_site.install, "--index-url", small_index.url, "--only", "runtime")
+    assert result.json["downloaded_bytes"] == wheel.stat().st_size
+    assert sum(surplus) < 100_000_000
+
+
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [
+        (b'{"files": 5}', "format of the simple index"),
+        (b'{"files": [{"filename": "x", "url": "http://["}]}', "format of the simple index"),
+        (b'{"a":' * 100_000, "format of the simple index"),
+        (b" " * 9_000_000, "larger than 8.0 MB"),
+        (b"<a href='other-1-py3-none-any.whl'>other</a>", "is not listed on"),
+    ],
+    ids=["wrong type", "bad url", "deep", "huge", "not listed"],
+)
+def test_a_bad_index_page_is_explained(install, large_index, page, words):
+    large_index.intercept = lambda request: request.reply(200, page)
+    assert words in install(code=4).err
