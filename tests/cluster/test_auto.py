@@ -1,12 +1,15 @@
 """`run --env auto` and the module gpu-env/auto choose alike."""
 
 import os
+import shlex
 
 import pytest
 
 from gpu_env.model.reporter import Reporter
 from gpu_env.workflows.module import write_modules
+from tests.support.cli import PROGRAM
 from tests.support.driver import stand_in_driver
+from tests.support.slurm import running_slurm
 
 A100, V100 = ("NVIDIA A100-SXM4-40GB", "8.0"), ("Tesla V100-PCIE-16GB", "7.0")
 K80, B200 = ("Tesla K80", "3.7"), ("NVIDIA B200", "10.0")
@@ -77,6 +80,25 @@ def test_a_job_that_reloads_gets_its_own_nodes_choice(system, shell, modules, pr
     assert login["LD_LIBRARY_PATH"] == f"{prefixes['c118']}/lib"
     assert unloaded == before
     assert node["LD_LIBRARY_PATH"] == f"{prefixes['c121']}/lib"
+
+
+def test_a_batch_job_chooses_on_its_node(module_systems, modules, prefixes, tmp_path):
+    module = module_systems["lmod"].definition("bash")
+    (tmp_path / "job.sh").write_text(f"""#!/bin/bash
+{module}
+printenv CUDA_HOME
+{shlex.join(PROGRAM)} run --env auto -- printenv CUDA_HOME
+module unload gpu-env
+module load gpu-env/auto
+printenv CUDA_HOME
+""")
+    login = f"""{module}; module use {shlex.quote(str(modules / "lua"))}; module load gpu-env/auto
+        cd {tmp_path}; sbatch --wait --gres=gpu:1 --nodelist=n2 --output=job.log job.sh"""
+    with running_slurm() as slurm:
+        slurm.set_environment("n2", stand_in_driver(tmp_path / "d"))
+        slurm.run("bash", "-c", login)
+    chosen = [str(prefixes[name]) for name in ("c118", "c121", "c121")]
+    assert (tmp_path / "job.log").read_text().splitlines() == chosen
 
 
 def test_a_hung_nvidia_smi_gives_the_stated_default(cli, system, prefixes, tmp_path):

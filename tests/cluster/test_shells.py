@@ -117,6 +117,7 @@ def test_only_what_the_prefix_can_serve_is_set_and_no_list_gains_an_empty_elemen
     }
     assert public(small) == start | {
         "GPU_ENV": small,
+        "OCL_ICD_FILENAMES": f"{small}/etc/OpenCL/none",
         "OCL_ICD_VENDORS": f"{small}/etc/OpenCL/vendors/",
         "LD_LIBRARY_PATH": f"{small}/lib",
         "LIBRARY_PATH": f"{small}/lib",

@@ -46,6 +46,8 @@ SETTINGS = (
     Setting("CUDACXX", "{}/" + NVCC, NVCC),
     # The OpenCL loader of CUDA toolkits finds nothing without the last slash.
     Setting("OCL_ICD_VENDORS", "{}/" + _VENDORS + "/", _VENDORS),
+    # Loaders add this list to that folder, which already holds its drivers; so it names no file.
+    Setting("OCL_ICD_FILENAMES", "{}/etc/OpenCL/none", _VENDORS),
     Setting("PATH", "{}/bin", "bin", ":"),
     Setting("LD_LIBRARY_PATH", "{}/lib", "lib", ":"),
     Setting("LIBRARY_PATH", "{}/lib", "lib", ":"),

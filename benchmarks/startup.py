@@ -1,0 +1,55 @@
+"""Time the start-up of `gpu-env run` and of a linked venv: `python benchmarks/startup.py [RUNS]`.
+
+It uses the default environment, so install one first. The commands take turns, so that a busy
+moment costs each alike. `gpu-env` is the program beside this Python.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from pathlib import Path
+
+RUN_LIMIT = 6
+LINK_LIMIT_MS = 10
+
+
+def medians_ms(commands, runs):
+    times = {name: [] for name in commands}
+    for _ in range(runs + 1):
+        for name, command in commands.items():
+            start = time.perf_counter()
+            subprocess.run(command, check=True)
+            times[name].append(1000 * (time.perf_counter() - start))
+    # The first round warms the caches.
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def main(runs):
+    program = Path(sys.executable).with_name("gpu-env")
+    with tempfile.TemporaryDirectory() as folder:
+        plain, linked = Path(folder, "plain"), Path(folder, "linked")
+        for root in (plain, linked):
+            venv.create(root, symlinks=True)
+        subprocess.run([program, "link", linked], check=True, stdout=subprocess.DEVNULL)
+        commands = {
+            "python -c pass": [sys.executable, "-c", "pass"],
+            "gpu-env run -- true": [program, "run", "--", "true"],
+            "an empty venv's python": [plain / "bin/python", "-c", "pass"],
+            "the same, linked": [linked / "bin/python", "-c", "pass"],
+        }
+        medians = medians_ms(commands, runs)
+
+    print(f"Medians of {runs} runs")
+    for name, median in medians.items():
+        print(f"  {name:<24}{median:7.1f} ms")
+    python, run, before, after = medians.values()
+    print(f"run takes {run / python:.1f} times as long as Python (limit {RUN_LIMIT})")
+    print(f"link adds {after - before:.1f} ms (limit {LINK_LIMIT_MS})")
+    return run / python > RUN_LIMIT or after - before >= LINK_LIMIT_MS
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 100))
