@@ -6,12 +6,12 @@ have ended: reading the manifests and each report, grouping, resolving, covering
 
 import json
 import random
-import statistics
 import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from gpu_env.manifests.catalog import load_catalog
 from gpu_env.manifests.drivers import cuda_for_driver
@@ -59,13 +59,13 @@ def merged(reports):
 
 
 def timed(title, work):
-    seconds = []
+    wall, cpu = [], []
     for _ in range(RUNS):
-        start = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         result = work()
-        seconds.append(time.perf_counter() - start)
-    spread = f"{min(seconds):.2f} to {max(seconds):.2f}"
-    print(f"{title}: {statistics.median(seconds):.2f} s (median of {RUNS}; {spread})")
+        wall.append(time.perf_counter() - started)
+        cpu.append(time.process_time() - used)
+    print(f"{title}: {median(wall):.2f} s, {median(cpu):.2f} s of CPU (medians of {RUNS})")
     return result
 
 

@@ -19,13 +19,14 @@ from gpu_env.pure.descriptions_values import (
 from gpu_env.pure.hostlist import hostlist
 
 FORMAT = 1
-_KEYS = "driver cuda gpus platform glibc other_gpus opencl unsupported assumed warnings".split()  # noqa: SIM905
+_KEYS = [field.name for field in fields(Host) if field.name not in ("label", "described")]
 _NOUNS = {str: "text", list: "a list", dict: "an object", int: "a whole number"}
 
 
 def host_to_json(host: Host) -> dict[str, Any]:
-    values = asdict(host)
-    return {key: values[key] for key in _KEYS}
+    # `asdict` copies deeply, which a thousand nodes would feel.
+    records = {key: [dict(vars(each)) for each in getattr(host, key)] for key in ("gpus", "opencl")}
+    return {key: getattr(host, key) for key in _KEYS} | records
 
 
 def hosts_to_json(hosts: Sequence[Host]) -> dict[str, Any]:
