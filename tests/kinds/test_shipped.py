@@ -73,3 +73,7 @@ def test_a_named_kind_that_fits_reads_one_manifest(monkeypatch):
 )
 def test_cuda_for_driver(driver, cuda):
     assert cuda_for_driver(driver) == cuda
+
+
+def test_cu121_has_a_cccl_that_holds_nv_target(catalog):
+    assert pins(catalog, Choice("cu121", only=("cccl",))) == "cccl=12.3.101.post1"
