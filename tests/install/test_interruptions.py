@@ -62,6 +62,18 @@ def test_eight_installs_at_once_make_one_download(cli, tmp_path, large_site, lar
         cli("verify", "--env", name)
 
 
+def test_a_download_waits_for_another_into_the_same_folder(tmp_path, small_site, small_index):
+    download = ["download", *small_site.choose, "--index-url", small_index.url, "-d", tmp_path]
+    small_index.stall_at = 0
+    with started(*download) as first:
+        wait_until(small_index.fetched)
+        with started(*download) as second:
+            assert any("waiting" in line for line in second.stderr)
+            small_index.stall_at = None
+            assert (first.wait(), second.wait()) == (0, 0)
+    assert snapshot(tmp_path) == snapshot(small_site.wheels)
+
+
 def test_gc_and_remove_wait_for_an_install(cli, large_site, large_index):
     cli(*large_site.install, *large_site.local, "--name", "old", "--only", "cublas")
     large_index.stall_at = 10_000_000

@@ -1,7 +1,7 @@
 """The one result type of smoke, verify and doctor."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 Status = Literal["pass", "warn", "fail", "skip"]
@@ -20,7 +20,7 @@ class Finding:
     device_type: Literal["gpu", "cpu"] | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return {key: v for key, v in asdict(self).items() if v is not None or key == "fix"}
+        return {key: v for key, v in vars(self).items() if v is not None or key == "fix"}
 
 
 def any_failed(findings: Iterable[Finding]) -> bool:

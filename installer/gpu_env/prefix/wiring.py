@@ -46,7 +46,8 @@ def design(
     links = layout.links(plan, files)
     texts = _generated(plan, prefix, [*files, *links])
     for path, text in texts.items():
-        files[path] = File(hashlib.sha256(_encode(text)).hexdigest(), len(_encode(text)))
+        data = _encode(text)
+        files[path] = File(hashlib.sha256(data).hexdigest(), len(data), text.startswith("#!"))
     return Environment(name, prefix, plan, files, owners, texts, links), sources
 
 

@@ -15,32 +15,34 @@ import filelock
 from gpu_env.files import make_folders
 from gpu_env.model.reporter import Reporter
 
-_QUIET_SECONDS = 1.0
+_TRY_SECONDS = 1.0
 
 
 @contextmanager
 def locked(path: Path, reporter: Reporter) -> Iterator[None]:
-    make_folders(path.parent)
-    lock: filelock.BaseFileLock = filelock.FileLock(path)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # It warns as it falls back on ENOSYS.
-            _acquire(lock, reporter)
-    except OSError as error:
-        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
-            raise
-        lock = filelock.SoftFileLock(path.with_suffix(".pid"))
-        _acquire(lock, reporter)
+    """The holder may delete the lock file and its folder, as its last act."""
+    if not (lock := _try_lock(path)):
+        reporter.note(f"waiting for another gpu-env (if none runs on any node, delete {path}*)")
+    while not lock:
+        lock = _try_lock(path)
     try:
         yield
     finally:
         lock.release()
 
 
-def _acquire(lock: filelock.BaseFileLock, reporter: Reporter) -> None:
+def _try_lock(path: Path) -> filelock.BaseFileLock | None:
+    make_folders(path.parent)
     try:
-        lock.acquire(timeout=_QUIET_SECONDS)
-    except filelock.Timeout:
-        reporter.note(
-            f"waiting for another gpu-env (if none runs on any node, delete {lock.lock_file})"
-        )
-        lock.acquire()
+        with warnings.catch_warnings(action="ignore"):  # It warns as it falls back on ENOSYS.
+            lock: filelock.BaseFileLock = filelock.FileLock(path)
+            try:
+                lock.acquire(_TRY_SECONDS)
+            except OSError as error:
+                if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+                    raise
+                lock = filelock.SoftFileLock(path.with_suffix(".pid"))
+                lock.acquire(_TRY_SECONDS)
+    except (filelock.Timeout, FileNotFoundError):
+        return None
+    return lock

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpu_env.cluster.preload import preload
-from gpu_env.host.detect import detect_host
 from gpu_env.model.environment import Environment as Environment
 from gpu_env.model.errors import FetchError as FetchError
 from gpu_env.model.errors import GpuEnvError as GpuEnvError
@@ -23,6 +22,7 @@ from gpu_env.prefix.locate import locate
 from gpu_env.prefix.record import open_environment
 from gpu_env.workflows import install as _install
 from gpu_env.workflows import smoke as _smoke
+from gpu_env.workflows.detect import describe
 from gpu_env.workflows.install import Installation as Installation
 from gpu_env.workflows.plan import make_plan
 
@@ -31,7 +31,7 @@ StrPath = str | os.PathLike[str]
 
 def detect() -> Host:
     """Describe this host: its driver, GPUs, platform and glibc."""
-    return detect_host(opencl=True)
+    return describe(Target(), opencl=True)[0]
 
 
 def resolve(

@@ -1,6 +1,5 @@
 """Filling a wheelhouse."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,8 +50,8 @@ def download(plan: Plan, folder: Path, sources: Sources, reporter: Reporter) -> 
             fetcher.each(plan.wheels, obtain, space.WHEELS_AT_ONCE)
         finally:
             if not any(spools.glob("*.part")):
-                for path in spools.iterdir():
+                for path in sorted(spools.iterdir(), key=lambda path: path.stem == "lock"):
                     path.unlink()
                 with suppress(OSError):
-                    os.rmdir(spools)
+                    spools.rmdir()
     return fetcher.downloaded_bytes

@@ -1,0 +1,61 @@
+"""`nox` lints and tests. The other sessions fetch gigabytes, and run only by name."""
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.sessions = ["lint", "tests"]
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    session.install("-e", ".", *nox.project.dependency_groups(PROJECT, *groups))
+    # The tests start gpu-env a few thousand times, and each start would compile it again.
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on everything, and mypy and import-linter on the source."""
+    install(session, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. Those that need a GPU are skipped without one."""
+    install(session, "test")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Run the tests that need NVIDIA's large wheels, and real programs built on them."""
+    install(session, "test")
+    session.run("pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session
+def kinds(session: nox.Session) -> None:
+    """Install, check and remove every Linux x86-64 kind, with each cuDNN candidate."""
+    install(session)
+    session.run("python", "-m", "tools.every_kind", *session.posargs)
+
+
+@nox.session
+def manifests(session: nox.Session) -> None:
+    """Write the manifests again from the index, and propose new CUDA releases."""
+    install(session)
+    session.run("python", "-m", "tools.manifests", *session.posargs)
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """Run one of `benchmarks/`, such as `nox -s benchmark -- faults`."""
+    install(session, "test")
+    session.install("--upgrade", "uv", "pip")
+    name, *options = session.posargs or ["install"]
+    session.run("python", "-m", f"benchmarks.{name}", *options)
