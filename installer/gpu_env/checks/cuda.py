@@ -9,6 +9,7 @@ from gpu_env.checks import registry
 from gpu_env.checks.isolation import Worker, death, finding_of
 from gpu_env.checks.obstacles import obstacle_in, wrong_kind
 from gpu_env.checks.shelf import Shelf
+from gpu_env.checks.verdict import OPENED
 from gpu_env.child import Outcome
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
@@ -102,26 +103,25 @@ class _GpuRun:
         return Worker("on_gpu", "compute", self.shelf, {"gpu": index, "data": data})
 
     def _settle(self, index: int, due: list[str], together: Outcome) -> list[Finding]:
-        opened = {"opened": True} in together.replies
-        obstacles = [] if opened else [obstacle_in(together, self.host())]
-        findings, repeated = [], []
-        for id in due:
-            outcome = self._worker(index).settle(id, due, together) if opened else together
-            if outcome is not together:
-                repeated.append(id)
-            if finding := finding_of(id, outcome):
-                findings.append(finding)
-            elif obstacle := obstacle_in(outcome, self.host()):
-                obstacles.append(obstacle)
-                findings.append(obstacle.skip(id))
-            else:
-                findings.append(death(id, "the check", outcome))
-        if all(finding.status == "pass" for finding in findings):  # Nothing explains the repeats.
-            note = "; but it passed only at the second try, on its own"
-            findings = [
-                replace(f, summary=f.summary + note) if f.id in repeated else f for f in findings
-            ]
-        return [*dict.fromkeys(o.finding for o in obstacles if o and o.finding), *findings]
+        if OPENED not in together.replies:
+            return obstacle_in(together, self.host()).findings(due)
+        outcomes = {id: self._worker(index).settle(id, due, together) for id in due}
+        findings = [f for id, outcome in outcomes.items() for f in self._read(id, outcome)]
+        if any(finding.status != "pass" for finding in findings):
+            return list(dict.fromkeys(findings))
+        # No check is to blame for the others' second tries, so they may point to a flaky GPU.
+        note = "; but it passed only at the second try, on its own"
+        return [
+            f if outcomes[f.id] is together else replace(f, summary=f.summary + note)
+            for f in findings
+        ]
+
+    def _read(self, id: str, outcome: Outcome) -> list[Finding]:
+        if finding := finding_of(id, outcome):
+            return [finding]
+        if outcome.replies[-1:] == (OPENED,):
+            return [death(id, "the check", outcome)]
+        return obstacle_in(outcome, self.host()).findings([id])
 
 
 def _choose(names: list[str], device: str | None) -> list[int]:

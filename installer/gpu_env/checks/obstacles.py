@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,12 +25,14 @@ class Obstacle:
     finding: Finding | None = None
     """None where there simply is no GPU, as on a login node."""
 
-    def skip(self, id: str) -> Finding:
-        return Finding(id, "skip", f"did not run: {self.reason}", self.fix)
+    def findings(self, ids: Sequence[str]) -> list[Finding]:
+        """The cause, then a skip for each check that it stopped."""
+        skips = [Finding(id, "skip", f"did not run: {self.reason}", self.fix) for id in ids]
+        return [self.finding, *skips] if self.finding else skips
 
 
-def obstacle_in(outcome: Outcome, host: Host) -> Obstacle | None:
-    """What kept a child from its GPU. None where it got as far as the checks."""
+def obstacle_in(outcome: Outcome, host: Host) -> Obstacle:
+    """What kept a child from computing on its GPU."""
     said: dict[str, Any] = {key: value for reply in outcome.replies for key, value in reply.items()}
     if "load_error" in said:
         return _no_library(said["load_error"], host)
@@ -37,8 +40,6 @@ def obstacle_in(outcome: Outcome, host: Host) -> Obstacle | None:
         return _no_device(host)
     if "status" in said:
         return _refusal(said["status"], said.get("driver"), host)
-    if "opened" in said:
-        return None
     fix = 'tell the admin: "the NVIDIA driver does not start; please check nvidia-smi and dmesg"'
     if outcome.timed_out:
         fix = f"if it is only slow, set {TIMEOUT_VARIABLE}=60; else {fix}"

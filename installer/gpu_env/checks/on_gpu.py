@@ -16,7 +16,7 @@ from gpu_env.checks import registry
 from gpu_env.checks.api import driver
 from gpu_env.checks.api.binding import CallError
 from gpu_env.checks.shelf import Shelf, mapped_files, stem_of
-from gpu_env.checks.verdict import Reply, attempt, reply
+from gpu_env.checks.verdict import OPENED, Reply, attempt, reply
 from gpu_env.model.finding import Finding
 from gpu_env.pure.status_codes import OUT_OF_MEMORY
 
@@ -25,7 +25,7 @@ _ROOM = 400_000_000
 
 
 def compute(request: Mapping[str, Any]) -> Iterator[Reply]:
-    """Reply with the GPUs' names, then "opened", then each job; or with the driver's trouble."""
+    """Reply with the GPUs' names, then OPENED, then each job; or with the driver's trouble."""
     # After each C call a thread waits for its turn, by default for up to 5 ms.
     sys.setswitchinterval(0.0002)
     shelf = Shelf(**request["shelf"])
@@ -49,7 +49,7 @@ def compute(request: Mapping[str, Any]) -> Iterator[Reply]:
     except (OSError, AttributeError) as error:
         yield {"load_error": str(error)}
         return
-    yield {"opened": True}
+    yield OPENED
 
     data = Path(request["data"]) if request["data"] else None
     for job in as_completed([pool.submit(_run, id, context, shelf, data) for id in due.result()]):

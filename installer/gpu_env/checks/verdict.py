@@ -12,6 +12,9 @@ from gpu_env.pure.wording import listed
 
 Reply = dict[str, Any]
 
+OPENED: Reply = {"opened": True}
+"""The GPU's context is open, so whatever happens next is not the driver's doing."""
+
 MEND = "run `gpu-env verify --repair`, and `gpu-env doctor` if that finds nothing"
 
 
