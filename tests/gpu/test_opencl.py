@@ -1,6 +1,8 @@
 """OpenCL on a real NVIDIA GPU, whether or not the host has an `.icd` file for it."""
 
+import os
 import sys
+from pathlib import Path
 from pprint import pprint
 
 import pytest
@@ -9,6 +11,7 @@ from gpu_env.opencl.evidence import gather
 
 pytestmark = pytest.mark.gpu
 
+VENDORS = Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"))
 LIST_DEVICES = """
 import pyopencl
 print([device.name for platform in pyopencl.get_platforms() for device in platform.get_devices()])
@@ -46,13 +49,14 @@ def test_both_checks_pass_on_every_gpu(cli, prefix, gpus):
 def test_a_program_in_the_environment_sees_the_gpu(cli, prefix, gpus):
     result = cli("run", "--env", prefix, "--", sys.executable, "-c", LIST_DEVICES)
     print(result.out)
-    assert gpus[0].name in result.out
+    assert result.out.count(gpus[0].name) == sum(gpu.name == gpus[0].name for gpu in gpus)
 
 
-def test_doctor_reports_a_missing_icd_and_no_failure(cli, nvidia, gpus):
+def test_doctor_reports_a_missing_icd_and_no_failure(cli, nvidia):
     findings = cli("doctor", "--json", code=None).json["findings"]
     findings = [finding for finding in findings if finding["id"].startswith("opencl-")]
     pprint(findings)
     assert "fail" not in {finding["status"] for finding in findings}
-    lacking = [f for f in findings if f["id"] == "opencl-no-icd" and gpus[0].name in f["summary"]]
-    assert len(lacking) == (0 if nvidia.icd.source else 1)
+    lacking = [finding["library"] for finding in findings if finding["id"] == "opencl-no-icd"]
+    listed = any("libnvidia-opencl" in icd.read_text() for icd in VENDORS.glob("*.icd"))
+    assert (nvidia.path in lacking) != listed

@@ -123,3 +123,11 @@ def test_installing_again_from_inside_reads_the_hosts_folder(cli, vendors, lib):
     write_icds(vendors, new=stand_in(lib / "new.so", "New"))
     cli("run", "--", *PROGRAM, *install)
     assert cli("run", "--", *LIST_DEVICES).out == "New\n"
+
+
+def test_drivers_named_by_a_variable_show_once(cli, lib, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_FILENAMES", str(stand_in(lib / "gpu.so")))
+    install = ("install", "--kind", "opencl", "--no-smoke")
+    cli(*install)
+    cli("run", "--", *PROGRAM, *install)
+    assert cli("run", "--", *LIST_DEVICES).out == "Test GPU\n"

@@ -64,6 +64,11 @@ def test_no_icd(cli, lib, after):
     assert after(finding["fix"]) == "Test GPU\n"
 
 
+def test_a_variable_does_not_stand_for_an_icd(lib, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_FILENAMES", stand_in(lib / "libnvidia-opencl.so.1").name)
+    assert "older loaders ignore" in only_finding("opencl-no-icd").summary
+
+
 def test_every_bad_icd_is_named_and_dropped(tmp_path, vendors, lib, after):
     shared_library(tmp_path, "libgone.so")
     needy = ("-Wl,--no-as-needed", tmp_path / "libgone.so")

@@ -49,7 +49,7 @@ def use(cli, vendors):
 @pytest.mark.index
 def test_the_cpu_kind_computes_but_is_no_proof_of_a_gpu(cli, tmp_path, cpu_options, vendors, lib):
     write_icds(vendors, crash=stand_in(lib / "crash.so", on_start=CRASH))
-    scratch, own_home = tmp_path / "scratch", tmp_path / "own home"
+    scratch, own_home = tmp_path / "a scratch", tmp_path / "own home"
     scratch.mkdir()
     installed = cli("install", *cpu_options, "--json", env={"TMPDIR": scratch, "HOME": own_home})
     assert results(installed) == [(id, "pass") for id in CHECKS]

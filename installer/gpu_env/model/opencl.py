@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from gpu_env.model.host import OpenClDevice
 
+LIST_VARIABLE = "OCL_ICD_FILENAMES"
+"""Names libraries with no `.icd` file. Older loaders, such as ocl-icd 2.3.1, ignore it."""
+
 
 @dataclass(frozen=True)
 class Icd:
@@ -13,7 +16,7 @@ class Icd:
     library: str
     """A path, or a name to search for. Empty where the entry names nothing."""
     source: str | None
-    """The file or variable that holds the entry. None for a library that lacks one."""
+    """The file or variable that holds the entry. None for a library that no file names."""
     flaw: str | None = None
     """Why a loader cannot read the entry as it stands."""
 

@@ -1,28 +1,27 @@
 """Ask each OpenCL driver for its devices, in a process of its own."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from gpu_env.model.host import OpenClDevice
-from gpu_env.model.opencl import Icd, OpenClDriver
+from gpu_env.model.opencl import LIST_VARIABLE, Icd, OpenClDriver
 from gpu_env.opencl import icds, isolation
 
 
 def list_devices(vendors: Path | None = None) -> tuple[OpenClDevice, ...]:
     """The devices of a vendors folder, or else those that a program started now would see."""
-    entries = icds.read_icds(vendors or icds.current_vendors())
-    entries += [] if vendors else icds.variable_icds()
+    entries = icds.read_icds(vendors) if vendors else icds.entries_of(os.environ)
     drivers = distinct(probe([icd for icd in entries if not icd.flaw]))
     return tuple(device for driver in drivers for device in driver.devices)
 
 
-def survey(vendors: Path) -> list[OpenClDriver]:
-    """Every driver that a folder or a variable names, then the installed ones that none names."""
-    entries = icds.read_icds(vendors) + icds.variable_icds()
-    return probe([*entries, *unlisted(entries)])
+def survey(environ: Mapping[str, str]) -> list[OpenClDriver]:
+    """Every driver that these variables lead to, then the installed ones that no file names."""
+    entries = icds.entries_of(environ)
+    return probe([*entries, *unlisted([icd for icd in entries if icd.source != LIST_VARIABLE])])
 
 
 def probe(entries: Sequence[Icd]) -> list[OpenClDriver]:

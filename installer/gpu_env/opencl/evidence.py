@@ -13,8 +13,8 @@ _TOOLKIT_LIBRARY = "libcudart.so*"
 
 
 def gather() -> OpenClEvidence:
-    vendors = icds.current_vendors()
-    drivers = devices.survey(vendors)
+    vendors = icds.vendors_of(os.environ)
+    drivers = devices.survey(os.environ)
     in_use = devices.distinct([driver for driver in drivers if driver.in_use])
     loaders = _loaders()
     with ThreadPoolExecutor() as pool:

@@ -1,7 +1,7 @@
 """Read `.icd` files as loaders do, and know the libraries that vendors install."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gpu_env.files import decode
@@ -9,7 +9,7 @@ from gpu_env.loader.elf import Elf
 from gpu_env.loader.files import Files
 from gpu_env.loader.search import Mapped, Search
 from gpu_env.loader.system import read_system
-from gpu_env.model.opencl import Icd
+from gpu_env.model.opencl import LIST_VARIABLE, Icd
 from gpu_env.pure.activation import OLD
 
 VENDORS = "etc/OpenCL/vendors"
@@ -41,23 +41,26 @@ LIBRARIES = USUAL_GPU_LIBRARIES | {
 """Where to look for each vendor's library, in order."""
 
 _FOLDER_VARIABLE = "OCL_ICD_VENDORS"
-_LIST_VARIABLE = "OCL_ICD_FILENAMES"
 _LONGEST_ICD = 4096
 
 
-def current_vendors() -> Path:
-    """Where a program that starts now looks for `.icd` files."""
-    return _vendors(os.environ.get(_FOLDER_VARIABLE))
+def vendors_of(environ: Mapping[str, str]) -> Path:
+    """Where a program with these variables looks for `.icd` files."""
+    return Path(environ.get(_FOLDER_VARIABLE) or environ.get("OPENCL_VENDOR_PATH") or f"/{VENDORS}")
 
 
-def host_vendors() -> Path:
-    """The same, as it was before any environment of ours was activated."""
-    now = current_vendors()
-    return _vendors(os.environ.get(OLD + _FOLDER_VARIABLE)) if is_private(now) else now
+def entries_of(environ: Mapping[str, str]) -> list[Icd]:
+    """The folder's entries, and the libraries that newer loaders take beside them."""
+    libraries = filter(None, environ.get(LIST_VARIABLE, "").split(":"))
+    return [*read_icds(vendors_of(environ)), *(Icd(name, LIST_VARIABLE) for name in libraries)]
 
 
-def _vendors(setting: str | None) -> Path:
-    return Path(setting or os.environ.get("OPENCL_VENDOR_PATH") or f"/{VENDORS}")
+def before_activation(environ: Mapping[str, str]) -> Mapping[str, str]:
+    """The host's own OpenCL settings, even inside an environment of ours."""
+    if not is_private(vendors_of(environ)):
+        return environ
+    replaced = (_FOLDER_VARIABLE, LIST_VARIABLE)
+    return {**environ, **{name: environ.get(OLD + name, "") for name in replaced}}
 
 
 def is_private(vendors: Path) -> bool:
@@ -74,12 +77,6 @@ def read_icds(vendors: Path) -> list[Icd]:
         return [Icd(str(vendors), _FOLDER_VARIABLE)] if ".so" in vendors.name else []
     except OSError as error:
         return [Icd("", str(vendors), f"cannot be read ({error.strerror})")]
-
-
-def variable_icds() -> list[Icd]:
-    """Libraries that newer loaders take beside the folder's. Intel's oneAPI relies on this."""
-    libraries = os.environ.get(_LIST_VARIABLE, "").split(":")
-    return [Icd(library, _LIST_VARIABLE) for library in libraries if library]
 
 
 def _is_icd(name: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from gpu_env import child
 from gpu_env.host.driver import driver_timeout
 from gpu_env.model.errors import GpuEnvError
+from gpu_env.model.opencl import LIST_VARIABLE
 
 _CACHES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 """A cached kernel would hide a broken compiler, and the home may be read-only."""
@@ -30,7 +31,7 @@ def call(
         if library:
             Path(scratch, "only.icd").write_bytes(os.fsencode(library) + b"\n")
             env["OCL_ICD_VENDORS"] = f"{scratch}/"
-            env.pop("OCL_ICD_FILENAMES", None)
+            env.pop(LIST_VARIABLE, None)
         timeout = patience * driver_timeout()
         return child.call(f"{__package__}.{module}", name, argument, timeout=timeout, env=env)
 

@@ -1,5 +1,6 @@
 """The private vendors folder of an `opencl` or a `cpu` environment."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path, PurePath
 
@@ -22,7 +23,7 @@ def vendor_files(family: Family, prefix: Path, files: Collection[str]) -> dict[s
 
 
 def _host_libraries() -> list[tuple[str, str]]:
-    if drivers := devices.distinct(devices.survey(icds.host_vendors())):
+    if drivers := devices.distinct(devices.survey(icds.before_activation(os.environ))):
         return [_portable(driver) for driver in drivers]
     # This may be a login node. Loaders pass over a library that their machine lacks.
     return [(vendor, name) for vendor, names in icds.USUAL_GPU_LIBRARIES.items() for name in names]

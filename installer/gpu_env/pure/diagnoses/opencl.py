@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from gpu_env.model.finding import Finding, Status
 from gpu_env.model.host import OpenClDevice
-from gpu_env.model.opencl import OpenClDriver, OpenClEvidence
+from gpu_env.model.opencl import LIST_VARIABLE, OpenClDriver, OpenClEvidence
 from gpu_env.pure.wording import counted, listed
 
 PRIVATE_FOLDER = (
@@ -60,7 +60,9 @@ def no_icd(evidence: OpenClEvidence) -> Iterator[Finding]:
             continue
         summary = f"{driver.path} is installed, but no .icd file in {evidence.vendors} names it"
         fix = PRIVATE_FOLDER
-        if driver.devices:
+        if driver.identity in {other.identity for other in _in_use(evidence)}:
+            summary += f"; {LIST_VARIABLE} does, but older loaders ignore that"
+        elif driver.devices:
             summary += f", so programs do not see {_names(list(driver.devices))}"
         elif not driver.starts:
             summary += f", and it does not start: {driver.load_error or driver.crash}"
@@ -99,7 +101,7 @@ def _cpu_only(evidence: OpenClEvidence) -> Iterator[Finding]:
         fix = (
             "choose the GPU in your program, or hide the other drivers: `mkdir -p ~/opencl-gpu && "
             f"echo {shlex.quote(with_gpu[0].icd.library)} > ~/opencl-gpu/gpu.icd && "
-            "export OCL_ICD_VENDORS=~/opencl-gpu/`"
+            f"export OCL_ICD_VENDORS=~/opencl-gpu/ && unset {LIST_VARIABLE}`"
         )
         yield Finding("opencl-cpu-only", "warn", summary, fix)
 
