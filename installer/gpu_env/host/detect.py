@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from gpu_env.host import kernel, pci, system
@@ -17,7 +16,7 @@ _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _NO_DEVICE = 100
 
 
-def detect_host(*, opencl: bool = False, root: Path = Path("/")) -> Host:
+def detect_host(*, root: Path = Path("/")) -> Host:
     """Describe this machine. A source that hangs or fails becomes a warning."""
     nvidia = _ask_nvidia(root)
     unsupported = system.unsupported(root)
@@ -25,7 +24,7 @@ def detect_host(*, opencl: bool = False, root: Path = Path("/")) -> Host:
     cuda = nvidia.cuda
     if not cuda and nvidia.driver and unsupported != JETSON:
         cuda = cuda_for_driver(nvidia.driver)
-    host = Host(
+    return Host(
         driver=nvidia.driver,
         cuda=cuda,
         gpus=nvidia.gpus,
@@ -35,11 +34,6 @@ def detect_host(*, opencl: bool = False, root: Path = Path("/")) -> Host:
         unsupported=unsupported,
         warnings=(*nvidia.warnings, *_unusable_gpus(nvidia, cards)),
     )
-    if opencl:
-        from gpu_env.opencl.devices import list_devices
-
-        host = replace(host, opencl=list_devices())
-    return host
 
 
 def _ask_nvidia(root: Path) -> Description:
