@@ -17,7 +17,7 @@ from gpu_env.checks.api.binding import Api
 from gpu_env.manifests.catalog import load_catalog
 from gpu_env.network.settings import load_settings
 from gpu_env.pure.status_codes import CAUSES
-from tools.manifests.index import Index
+from tools.manifests.index import Index, open_remote
 
 pytestmark = pytest.mark.index
 
@@ -78,7 +78,7 @@ def complaints(tmp_path_factory):
     def headers(name, filename):
         folder = tmp_path_factory.mktemp("include")
         (published,) = (file for file in index.wheels(name) if file.filename == filename)
-        with index.open(published) as archive:
+        with open_remote(published) as archive:
             for member in archive.namelist():
                 if match := HEADER.fullmatch(member):
                     (folder / match[1]).parent.mkdir(parents=True, exist_ok=True)
