@@ -76,10 +76,10 @@ def test_gc_leaves_other_things_in_the_home(cli, home, small_site):
     for folder in ("envs/conda-env", "tmp", "store-v1/entries/notes"):
         (home / folder).mkdir()
         (home / folder / "mine").write_text("mine")
-    before = snapshot(home)
+    before = files_under(home)
     cli("gc")
     cli("remove", "conda-env", code=2)
-    assert snapshot(home) == before
+    assert files_under(home) == before
 
 
 JOB = """

@@ -64,7 +64,8 @@ def test_bash_and_fish_complete(tmp_path, line, words):
     env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     bash = (
         f'eval "$(gpu-env completion bash)"; COMP_WORDS=({line}); '
-        f'COMP_CWORD={line.count(" ")}; _gpu_env_completion gpu-env; printf "%s\\n" "${{COMPREPLY[@]}}"'
+        f"COMP_CWORD={line.count(' ')}; _gpu_env_completion gpu-env; "
+        'printf "%s\\n" "${COMPREPLY[@]}"'
     )
     fish = f"gpu-env completion fish | source; complete -C '{line}'"
     for shell, script in (("bash", bash), ("fish", fish)):

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import requests
@@ -31,11 +32,28 @@ class NotFound(FetchError):
 class _SystemTrust(HTTPAdapter):
     """Trusts the system's CA store too, where a campus puts its own authority."""
 
+    def __init__(self, authorities: str | None) -> None:
+        super().__init__()
+        self._authorities = authorities
+
+    @cached_property
+    def _context(self) -> ssl.SSLContext:
+        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self._authorities:
+            path = os.path.expanduser(self._authorities)
+            try:
+                context.load_verify_locations(*((None, path) if os.path.isdir(path) else (path,)))
+            except OSError as error:
+                raise InputError(
+                    f"cannot read the certificates in {path}",
+                    cause=error.strerror or str(error),
+                    hint="mend pip's `cert` setting, or PIP_CERT",
+                ) from error
+        return context
+
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
         if host["scheme"] == "https":
-            if not hasattr(self, "_context"):
-                self._context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             pool["ssl_context"] = self._context
         return host, pool
 
@@ -43,10 +61,9 @@ class _SystemTrust(HTTPAdapter):
 def new_session(settings: Settings | None = None) -> requests.Session:
     """A session for one thread."""
     session = requests.Session()
-    session.mount("https://", _SystemTrust())
+    session.mount("https://", _SystemTrust(settings.cert if settings else None))
     session.headers["User-Agent"] = "gpu-env"
     if settings:
-        session.verify = os.path.expanduser(settings.cert) if settings.cert else True
         session.cert = os.path.expanduser(settings.client_cert) if settings.client_cert else None
         if settings.proxy:
             session.proxies = {"http": settings.proxy, "https": settings.proxy}
@@ -65,9 +82,7 @@ def get(
             bare,
             headers=dict(headers),
             auth=HTTPBasicAuth(*login) if login else None,
-            proxies=dict(session.proxies),
-            # Unless they are passed here, requests lets its own variables beat these settings.
-            verify=session.verify,
+            proxies=dict(session.proxies),  # Or else `http_proxy` would beat pip's setting.
             stream=True,
             timeout=timeout,
         ) as response:

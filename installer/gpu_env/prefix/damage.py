@@ -1,11 +1,12 @@
 """How an environment differs from its record."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from gpu_env.model.environment import Environment
-from gpu_env.prefix.place import THROUGH_POINTER
+from gpu_env.prefix.place import THROUGH_POINTER, generation_of
 from gpu_env.store.integrity import find_faults
 
 _FILE_FAULTS = {
@@ -32,17 +33,24 @@ def inspect(
         for path, file in environment.files.items()
         if components is None or environment.owners.get(path) in components
     }
+    generation = generation_of(environment.prefix)
     damage = []
-    for path, fault in find_faults(environment.prefix, files, deep=deep).items():
+    for path, fault in find_faults(generation, files, deep=deep).items():
         id, words = _FILE_FAULTS[fault]
         damage.append(Damage(id, path, f"{path} {words}"))
-    for path, target in environment.links.items() if components is None else ():
-        # In a folder that we did not make, the top-level links lead through the pointer.
-        link = environment.prefix / path
-        if os.path.islink(link) and os.readlink(link) == THROUGH_POINTER + path:
-            link = link.parent / os.readlink(link)
-        if not os.path.lexists(link):
-            damage.append(Damage("link-missing", path, f"the link {path} is missing"))
-        elif not os.path.islink(link) or os.readlink(link) != target:
-            damage.append(Damage("link-changed", path, f"{path} is no longer a link to {target}"))
+    if components is None:
+        damage += _broken_links(generation, environment.links)
+        if generation != environment.prefix.resolve():
+            tops = {path.partition("/")[0] for path in (*environment.files, *environment.links)}
+            entrances = {name: THROUGH_POINTER + name for name in sorted(tops)}
+            damage += _broken_links(environment.prefix, entrances)
     return damage
+
+
+def _broken_links(folder: Path, links: Mapping[str, str]) -> Iterator[Damage]:
+    for path, target in links.items():
+        link = folder / path
+        if not os.path.lexists(link):
+            yield Damage("link-missing", path, f"the link {path} is missing")
+        elif not os.path.islink(link) or os.readlink(link) != target:
+            yield Damage("link-changed", path, f"{path} is no longer a link to {target}")

@@ -32,6 +32,10 @@ def depots(prefix: Path) -> tuple[Path, Path]:
     return prefix.parent / f".{prefix.name}{DEPOT}", prefix / DEPOT
 
 
+def generation_of(prefix: Path) -> Path:
+    return (prefix / RECORD).resolve().parent
+
+
 @dataclass(frozen=True)
 class Place:
     prefix: Path
@@ -93,6 +97,8 @@ class Place:
         for name in os.listdir(generation):
             entrance, target = self.prefix / name, THROUGH_POINTER + name
             if _target(entrance) != target:
+                if entrance.is_symlink():
+                    entrance.unlink()
                 entrance.symlink_to(target)
 
     def withdraw(self) -> None:

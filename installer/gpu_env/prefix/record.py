@@ -11,6 +11,7 @@ from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.plan import Plan, Support, Wheel
 from gpu_env.prefix.damage import inspect
 from gpu_env.prefix.locate import RECORD, locate
+from gpu_env.prefix.place import generation_of
 from gpu_env.pure.members import parents, path_fault
 
 _VERSION = 1
@@ -95,14 +96,10 @@ def changed_files(environment: Environment) -> list[str]:
     return [damage.path for damage in inspect(environment, deep=False)]
 
 
-def generation_of(environment: Environment) -> Path:
-    return (environment.prefix / RECORD).resolve().parent
-
-
 def strangers(environment: Environment) -> list[str]:
     """The files and the empty folders that someone else put in the environment."""
     ours = {RECORD, "lib", *environment.files, *environment.links}
     ours.update([folder for path in ours for folder in parents(path)])
-    root = generation_of(environment)
+    root = generation_of(environment.prefix)
     found = {str(path.relative_to(root)) for path in root.rglob("*")} - ours
     return sorted(found - {folder for path in found for folder in parents(path)})

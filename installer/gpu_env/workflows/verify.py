@@ -11,6 +11,7 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
 from gpu_env.prefix import locate, names, record
 from gpu_env.prefix.damage import Damage, inspect
+from gpu_env.prefix.place import generation_of
 from gpu_env.prefix.wiring import members, wire
 from gpu_env.prefix.workspace import Home, hold_home, hold_place, supply
 from gpu_env.pure.wording import counted, listed, size
@@ -100,7 +101,7 @@ def _strangers(environment: Environment) -> list[Finding]:
     named = paths[:_NAMED_STRANGERS]
     if len(paths) > len(named):
         named.append(f"{len(paths) - len(named)} more")
-    folder = record.generation_of(environment)
+    folder = generation_of(environment.prefix)
     summary = f"gpu-env did not install {listed(named)}, in {folder}"
     fix = "keep your own files outside the prefix: a reinstall or a repair leaves them behind"
     return [Finding("file-extra", "warn", summary, fix)]
