@@ -72,7 +72,8 @@ def test_cmake_finds_a_prefix_that_has_no_compiler(cli, install, tmp_path):
     assert cli("run", "build/probe").out == "cudaSuccess 11080\n"
 
     (tmp_path / "CMakeLists.txt").write_text(PROJECT.format(language="CUDA", source="probe.c"))
-    assert "CUDACXX" in cli("run", "cmake", "-B", "needs-nvcc", code=1).err
+    assert "identification is unknown" in cli("run", "cmake", "-B", "needs-nvcc", code=1).out
+    assert "CUDACXX" in cli("run", prefix / "etc/cmake/nvcc", "probe.c", code=1).err
 
 
 @pytest.mark.index

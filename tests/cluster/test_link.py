@@ -87,6 +87,18 @@ def test_an_import_gets_ours_over_another_copy(linked, rival, how):
     assert linked.python(by_path, LD_LIBRARY_PATH=rival) == "42"
 
 
+def test_libraries_that_need_the_one_asked_for_are_loaded_with_it(cli, tmp_path, rival):
+    lib = tmp_path / "prefix/lib"
+    shared_library(lib, "libcudart.so.11.0", OPENS, "-ldl")
+    needs_runtime = ["-Wl,--no-as-needed", lib / "libcudart.so.11.0"]
+    shared_library(lib, CUBLAS, "int answer(void) { return 42; }", *needs_runtime)
+    (tmp_path / "prefix/gpu-env.json").touch()
+    made = Venv(tmp_path / "venv")
+    cli("link", "venv", "--env", "./prefix")
+    code = "import ctypes; print(ctypes.CDLL('libcudart.so.11.0').ask())"
+    assert made.python(code, LD_LIBRARY_PATH=rival) == "42"
+
+
 def test_an_import_with_no_use_for_cuda_maps_none(linked):
     linked.add_extension(OPENS.replace(CUBLAS, "libcurl.so").replace("return", "return 1 ? 1 :"))
     assert linked.python(f"import gpu; {MAPPED}") == "False"

@@ -126,6 +126,7 @@ def test_only_our_own_files_are_replaced_or_removed(cli, modules):
         [str(lua / "site.lua"), *(path for path in result["files"] if "/lua/" in path)]
     )
 
+    cli("module", "--dir", modules, env={"GPU_ENV_HOME": modules / "another"}, code=2)
     (lua / "c121.lua").unlink()
     for text, said in [("mine", "did not write"), ("-- Written by gpu-env, format 2.", "upgrade")]:
         (lua / "c118.lua").write_text(text)

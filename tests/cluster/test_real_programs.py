@@ -27,7 +27,7 @@ except RuntimeError: pass
 assert "libonnxruntime_providers_cuda.so" in open("/proc/self/maps").read()
 """
 KERNEL = f"""
-import json, subprocess, sys
+import sys
 from jupyter_client.manager import run_kernel
 with run_kernel(kernel_name="python3") as kernel:
     reply = kernel.execute_interactive({CUPY + MAPS!r}, timeout=300)

@@ -85,11 +85,17 @@ class ModuleSystem:
 
 
 def unpack_module_systems(folder):
-    """Debian's two packages conflict, so they are unpacked and not installed."""
+    """Debian's two packages conflict, so they are unpacked and not installed.
+
+    TEST_MODULECMD names the modulecmd.tcl of another release of Environment Modules to try.
+    """
     if not all(map(shutil.which, ["apt-get", "lua5.3", "tclsh8.6"])):
         pytest.skip("needs apt-get, and the packages in .ci/packages.txt")
     for package in ("lmod", "environment-modules"):
-        subprocess.run(["apt-get", "download", package], cwd=folder, check=True)
+        fetched = subprocess.run(["apt-get", "download", package], cwd=folder)
+        if fetched.returncode and os.geteuid():
+            pytest.skip(f"cannot download {package}, and only root can run `apt-get update`")
+        fetched.check_returncode()
         (archive,) = folder.glob(f"{package}_*.deb")
         subprocess.run(["dpkg", "-x", archive, folder / package], check=True)
     (modulecmd,) = folder.glob("environment-modules/usr/lib/*/modulecmd.tcl")

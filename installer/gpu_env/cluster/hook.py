@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _MENTIONS = (rb"cu(?:da\.so|dart|blas|dnn|fft|rand|solver|sparse)", rb"libn(?:v[A-Za-z]|ccl)")
 # These take over a program's BLAS and FFTW calls, or are a second build of another library.
 _ONLY_BY_NAME = ("libnvblas.", "libcufftw.", ".alt.")
+# Where conda and pip put NVIDIA's libraries.
+_OWN_PLACES = ("/lib/lib*.so*", "/lib/python3*/site-packages/nvidia/*/lib/lib*.so*")
 _DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 
 _dlopen = _ctypes.dlopen
@@ -35,15 +37,15 @@ def link(prefix: str, settings: "list[tuple[str, str, str, str]]", active: str) 
         old = os.environ.get(name, "") if gap else ""
         if os.path.exists(prefix + "/" + needs) and not (old + gap).startswith(value + gap):
             os.environ[name] = value + gap + old if old else value
-    Libraries(prefix, os.path.dirname(__file__)).watch()
+    Libraries(prefix, sys.prefix).watch()
 
 
 class Libraries:
-    """A prefix's `lib`. The NVIDIA wheels in `site` still win for code that finds them."""
+    """A prefix's `lib`. The copies that `venv` holds still win for code that finds them."""
 
-    def __init__(self, prefix: str, site: "str | None" = None) -> None:
+    def __init__(self, prefix: str, venv: "str | None" = None) -> None:
         self.folder = prefix + "/lib"
-        self.site = site
+        self.venv = venv
         self.seen: set[str] = set()
         self.loaded_all = False
 
@@ -76,7 +78,8 @@ class Libraries:
         if "/lib-dynload/" in path:
             return
         files = list(self._closure(path, []))
-        bundled = {os.path.basename(file.path) for file in files}
+        places = [os.path.split(file.path) for file in files]
+        bundled = {name for folder, name in places if folder != self.folder}
         for name in {name for file in files for name in file.needed} - bundled:
             self.load(name, set())
         if not self.loaded_all and any(file.opens_cuda() for file in files):
@@ -123,13 +126,13 @@ class Libraries:
                 yield from self._closure(found, folders)
 
     def _is_own(self, path: str) -> bool:
-        return bool(self.site) and path.startswith(f"{self.site}/")
+        return bool(self.venv) and path.startswith(f"{self.venv}/")
 
     def _own_names(self) -> "set[str]":
         import glob
 
-        found = glob.glob(glob.escape(self.site) + "/nvidia/*/lib/*") if self.site else []
-        return set(map(os.path.basename, found))
+        patterns = [glob.escape(self.venv) + place for place in _OWN_PLACES] if self.venv else []
+        return {os.path.basename(path) for pattern in patterns for path in glob.glob(pattern)}
 
 
 def is_loaded(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Python environments, and the NVIDIA wheels of their own that clash with a prefix.
+"""Python environments, and the NVIDIA libraries of their own that clash with a prefix.
 
 `run` imports this module, so it must stay quick to import.
 """
@@ -19,7 +19,9 @@ def site_folders(root: str) -> list[str]:
 
 def shared_names(site: str, prefix: str) -> dict[str, bool]:
     """The libraries that both hold, and whether the two look like the same build."""
-    pairs = [(own, f"{prefix}/lib/{os.path.basename(own)}") for own in _own_libraries(site)]
+    from_conda = glob.glob(f"{glob.escape(site)}/../../lib*.so*")
+    paths = [*from_conda, *_from_wheels(site)]
+    pairs = [(own, f"{prefix}/lib/{os.path.basename(own)}") for own in paths]
     return {
         os.path.basename(own): os.path.getsize(own) == os.path.getsize(ours)
         for own, ours in sorted(pairs)
@@ -27,7 +29,7 @@ def shared_names(site: str, prefix: str) -> dict[str, bool]:
     }
 
 
-def _own_libraries(site: str) -> list[str]:
+def _from_wheels(site: str) -> list[str]:
     return glob.glob(f"{glob.escape(site)}/nvidia/*/lib/lib*.so*")
 
 
@@ -37,7 +39,7 @@ def jax_warning(prefix: str, program: str, environ: Mapping[str, str]) -> str | 
     name = os.path.basename(program)
     folder = next((folder for folder in folders if os.path.isfile(f"{folder}/{name}")), None)
     for site in site_folders(os.path.dirname(os.path.abspath(folder))) if folder else []:
-        if not (os.path.isdir(f"{site}/jax_plugins") and _own_libraries(site)):
+        if not (os.path.isdir(f"{site}/jax_plugins") and _from_wheels(site)):
             continue
         shared = shared_names(site, prefix)
         foreign_compiler = not shared and os.path.exists(f"{prefix}/{LIBDEVICE}")

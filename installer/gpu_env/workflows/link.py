@@ -36,9 +36,9 @@ def link(venv: Path, prefix: str, reporter: Reporter) -> list[Path]:
         shared = venvs.shared_names(str(site), prefix)
         if clashes := [name for name, same in shared.items() if not same]:
             reporter.warn(
-                f"the NVIDIA wheels in {site} hold other versions of {listed(clashes)}: a package "
-                "that finds them there, such as PyTorch or JAX, keeps them unless another package "
-                "has loaded ours first; uninstall those wheels, or use a venv for each package"
+                f"{venv} has NVIDIA packages of its own that clash, with other versions of "
+                f"{listed(clashes)}: PyTorch or JAX will use those, unless another import has "
+                "loaded ours first; uninstall those packages, or use a venv for each framework"
             )
     return list(files)
 

@@ -1,5 +1,7 @@
 """`module`: write the modulefiles of every installed environment."""
 
+import hashlib
+import os
 from pathlib import Path
 
 from gpu_env.cluster import owned
@@ -7,6 +9,7 @@ from gpu_env.cluster.modulefiles import LUA, TCL, modulefiles
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.reporter import Reporter
+from gpu_env.prefix.locate import home
 from gpu_env.pure.wording import listed
 from gpu_env.workflows.activate import load_installed
 
@@ -32,9 +35,12 @@ def write_modules(
         )
     default = default or next(reversed(environments), "")
     texts = modulefiles(list(environments.values()), environments[default]) if default else {}
-    files = {folder / path: text for path, text in texts.items()}
+    # Modules written from another GPU_ENV_HOME are not stale, although this one lacks them.
+    stamp = f"{owned.STAMP} Home {hashlib.sha256(os.fsencode(home())).hexdigest()[:12]}."
+    files = {folder / path: text.replace(owned.STAMP, stamp, 1) for path, text in texts.items()}
     present = [path for form in (LUA, TCL) for path in sorted((folder / form).glob("*"))]
-    stale = [path for path in present if path not in files and owned.is_ours(path)]
+    ours = [path for path in present if path not in files and owned.is_ours(path)]
+    stale = [path for path in ours if stamp.encode() in path.read_bytes()]
     if not files and not stale:
         raise InputError(
             "there are no modulefiles to write",
