@@ -162,6 +162,21 @@ def test_the_parts_of_cudnn_lie_in_two_folders(tmp_path, first):
     assert all(str(part) in finding["summary"] for part in parts)
 
 
+def test_a_newer_cudnn_behind_the_one_in_use_is_no_fault(tmp_path, first):
+    for folder, build in (("mine", 1), ("system", 2)):
+        _cudnn(tmp_path / folder, build)
+    library(tmp_path / "system/libcudnn_ext.so.9", needs=["libcudnn_ops.so.9"], runpath="$ORIGIN")
+    first("libraries", status="pass", env={"LD_LIBRARY_PATH": f"{tmp_path}/mine:{tmp_path}/system"})
+
+
+def test_parts_of_one_cudnn_build_may_come_from_two_folders(tmp_path, first):
+    parts = [library(tmp_path / f"own/libcudnn_{name}.so.9") for name in ("ops", "cnn")]
+    (tmp_path / "adopted").mkdir()
+    (tmp_path / "adopted" / parts[0].name).write_bytes(parts[0].read_bytes())
+    program = executable(tmp_path / "a", needs=[part.name for part in parts], runpath="$ORIGIN/own")
+    first("libraries", program, status="pass", env={"LD_LIBRARY_PATH": tmp_path / "adopted"})
+
+
 def test_a_second_copy_of_the_same_build_is_no_fault(tmp_path, first):
     own = library(tmp_path / "own" / CUBLAS)
     (tmp_path / "site").mkdir()

@@ -79,6 +79,10 @@ def test_a_healthy_log_raises_no_alarm():
     assert [(finding.id, finding.status) for finding in judge(text)] == [("log", "skip")]
 
 
+def test_words_that_only_look_like_an_error():
+    assert read_log("cudaErrorInvalidDeviceFunction\ncuda_device_count returned 2").messages == ()
+
+
 def test_a_missing_driver_explains_what_follows():
     text = f"libcuda.so.1: {CANNOT_OPEN}\ndriver version is insufficient\nCUDA_ERROR_NO_DEVICE"
     assert [finding.id for finding in judge(text)] == ["driver-missing"]

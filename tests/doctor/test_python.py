@@ -80,6 +80,13 @@ def test_an_optional_plug_in_is_only_a_warning(site, venv, first):
     first("library-missing", venv, status="warn")
 
 
+def test_the_fix_serves_the_package_that_lacks_its_cuda(site, venv, first):
+    library(site / "nvidia/cublas/lib/libcublas.so.13")
+    library(site / "torch/lib/libtorch_cuda.so", needs=["libcublas.so.13"], rpath=TO_CUBLAS)
+    library(site / "whisper/engine.so", source=opening(CUBLAS))
+    assert "install --kind cu118" in first("library-wrong-major", venv, status="warn")["fix"]
+
+
 def test_a_site_module_wins_over_the_venvs_own(tmp_path, site, venv, first, paste):
     own = library(site / "nvidia/cublas/lib" / CUBLAS, source="int newer;")
     plugin = library(site / "jaxlib/cuda/plugin.so", needs=[CUBLAS], runpath=TO_CUBLAS)

@@ -41,35 +41,37 @@ def real(tmp_path_factory, small_cu118):
     folder = tmp_path_factory.mktemp("real")
     small = [next(Path(small_cu118[-1]).glob(f"nvidia_{name}*")) for name in ("cublas", "nvtx")]
     gpu_env("manifest", "--kind", "cu118", "--cuda", "11.8", "-o", folder / "m.toml", *ours, *small)
-    with zipfile.ZipFile(ours[0]) as wheel:
-        cudart = wheel.read("nvidia/cuda_runtime/lib/libcudart.so.11.0")
-    return [
-        "--manifest",
-        f"{folder}/m.toml",
-        "--wheelhouse",
-        str(wheelhouse),
-        *small_cu118[2:],
-    ], cudart
+    nvidia = {}
+    for path, name in zip(ours, ("libcudart.so.11.0", "libnvrtc.so.11.2"), strict=True):
+        with zipfile.ZipFile(path) as wheel:
+            nvidia[name] = wheel.read(next(m for m in wheel.namelist() if m.endswith(f"/{name}")))
+    sources = ["--manifest", f"{folder}/m.toml", "--wheelhouse", str(wheelhouse), *small_cu118[2:]]
+    return sources, nvidia
 
 
 @pytest.mark.index
-@pytest.mark.parametrize("wanted", ["plain", "hashed"])
-def test_one_command_makes_it_start_and_compile(tmp_path, host, real, first, paste, wanted):
-    sources, cudart = real
+@pytest.mark.parametrize("wanted", ["plain", "hashed", "bundled NVRTC"])
+def test_one_command_makes_it_start_and_compile(tmp_path, host, real, cli, paste, wanted):
+    sources, nvidia = real
     folder = tmp_path / "R library" / "torch"
-    if wanted == "plain":
+    names = list(HASHED.values() if wanted == "hashed" else HASHED)
+    if wanted != "hashed":
         for plain, hashed in HASHED.items():
             library(folder / "lib" / hashed, soname=plain)
-        (folder / "lib" / HASHED["libcudart.so.11.0"]).write_bytes(cudart)
-    names = list(HASHED if wanted == "plain" else HASHED.values())
+        (folder / "lib" / HASHED["libcudart.so.11.0"]).write_bytes(nvidia["libcudart.so.11.0"])
+    if wanted == "bundled NVRTC":
+        names.append("libnvrtc-672ee683.so.11.2")
+        (folder / "lib" / names[-1]).write_bytes(nvidia["libnvrtc.so.11.2"])
     library(folder / "lib/libtorch.so", needs=[HASHED["libcudart.so.11.0"]], rpath="$ORIGIN")
     library(folder / "lib/liblantern.so", needs=["libtorch.so", *names], rpath="$ORIGIN")
     needs = ["libcudart.so.11.0", "liblantern.so"]
     program = executable(folder / "bin/train", body=COMPILE, needs=needs, runpath="$ORIGIN/../lib")
     assert "cannot open shared object" in paste(f"'{program}'", host, code=127)
 
-    fix = first("library-missing", folder, env=host)
-    output = paste(fix["fix"], host, sources=sources)
+    result = cli("doctor", folder, "--json", env=host, code=1)
+    assert "library-missing" in failures(result)
+    [fix] = {finding["fix"] for finding in result.json["findings"] if finding["status"] == "fail"}
+    output = paste(fix, host, sources=sources)
     assert output.startswith("compiled\n")
     assert len(mapped(output, "libcudart")) == 1
 
@@ -87,7 +89,7 @@ def test_one_cudart_however_the_bundle_was_linked(
         tmp_path / "app/main", needs=[plain, "libtorch.so"], **{program_tag: "$ORIGIN/lib"}
     )
     finding = first("library-missing", program, env=host)
-    assert f"{hashed} has another name" in finding["summary"]
+    assert f"only as {tmp_path}/app/lib/{hashed}" in finding["summary"]
     assert len(mapped(paste(finding["fix"], host), "libcudart")) == 1
 
 

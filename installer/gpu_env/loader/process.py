@@ -61,7 +61,7 @@ class Process:
         else:
             link = self._find(link, requester)
         if link.found and sonames.parse(name):
-            return replace(link, rival=self._rival(name, link.found, requester))
+            return self._with_losers(link, link.found, requester)
         return link
 
     def _find(self, link: Link, requester: Mapped, rule: Rule | None = None) -> Link:
@@ -80,26 +80,27 @@ class Process:
                 return replace(link, rule=candidate.rule)
         return link
 
-    def _rival(self, name: str, winner: Copy, requester: Mapped) -> Rival | None:
-        """The loser that matters most: one with symbols that are missed, else the program's own."""
-        losers = {copy: True for copy in self._own if copy.name == name}
-        for candidate in self._search.candidates(name, requester):
+    def _with_losers(self, link: Link, winner: Copy, requester: Mapped) -> Link:
+        """The rival is the loser with most symbols that are missed, else the program's own."""
+        is_own = {copy: True for copy in self._own if copy.name == link.name}
+        for candidate in self._search.candidates(link.name, requester):
             if copy := self._files.copy(candidate.path):
-                losers.setdefault(copy, candidate.rule in ("RPATH", "RUNPATH"))
-        winner_is_own = any(own and copy.real == winner.real for copy, own in losers.items())
+                is_own.setdefault(copy, candidate.rule in ("RPATH", "RUNPATH"))
+        losers = [copy for copy in is_own if copy.real != winner.real]
+        own_won = any(own for copy, own in is_own.items() if copy not in losers)
         rivals = [
-            Rival(copy, self._missed(requester, winner, copy), own and not winner_is_own)
-            for copy, own in losers.items()
+            Rival(copy, self._missed(requester, winner, copy), is_own[copy] and not own_won)
+            for copy in losers
             if self._differ(copy, winner)
         ]
         telling = [rival for rival in rivals if rival.symbols or rival.own]
-        return max(telling, key=lambda rival: len(rival.symbols), default=None)
+        rival = max(telling, key=lambda rival: len(rival.symbols), default=None)
+        return replace(link, rival=rival, has_twin=len(rivals) < len(losers))
 
     def _differ(self, one: Copy, other: Copy) -> bool:
         """Whether they are different builds, without comparing gigabytes."""
-        return one.real != other.real and (
-            one.size != other.size or self._files.sample(one.path) != self._files.sample(other.path)
-        )
+        sample = self._files.sample
+        return one.size != other.size or sample(one.path) != sample(other.path)
 
     def _missed(self, requester: Mapped, winner: Copy, loser: Copy) -> tuple[str, ...]:
         symbols = self._files.symbols

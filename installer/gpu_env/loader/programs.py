@@ -102,7 +102,7 @@ def _survey(path: str, form: Form, found: Contents, search: Search) -> Program:
         linked=linked,
         packages=frozenset(filter(None, packages.values())) | python.packages_under(path, sites),
         unreadable=(*found.unreadable, *_damaged(read)),
-        command=_command(path, form, loads) if not environment or form == "executable" else None,
+        command=_command(path, form, loads) if not sites or form == "executable" else None,
     )
 
 

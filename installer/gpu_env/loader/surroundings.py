@@ -33,7 +33,9 @@ class Surroundings:
         names = sorted({library.plain for library in map(sonames.parse, paths) if library})
         loads = [load for load in map(self._load, names) if load.links[0].found]
         copies = {link.found: None for load in loads for link in load.links[:1] if link.found}
-        return Program(_NAME, "host", tuple(loads), tuple(copies))
+        # A part of cuDNN is never opened by itself, and may belong to a cuDNN that has lost.
+        roots = [load for load in loads if not load.links[0].name.startswith("libcudnn_")]
+        return Program(_NAME, "host", tuple(roots), tuple(copies))
 
     def answers(self, name: str) -> list[Copy]:
         """Each file that could answer for a name, the winner first."""

@@ -67,6 +67,8 @@ class Link:
     obstacle: Unreadable | None = None
     """A file of this name that the loader cannot use. With `rule`, it stops the search."""
     rival: Rival | None = None
+    has_twin: bool = False
+    """Whether the same build lies in another place too, so that the choice does not matter."""
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,13 @@
 """Which file answers for each GPU library of a program, and why, as a tree and as data."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from gpu_env.model.program import Link, Program, Rule
+from gpu_env.model.program import Link, Program
+from gpu_env.pure.diagnoses.phrases import BECAUSE, printable
 from gpu_env.pure.sonames import is_gpu_library
 
-BECAUSE: Mapping[Rule | None, str] = {
-    "its path": "by its path",
-    "LD_PRELOAD": "by LD_PRELOAD",
-    "RPATH": "by an RPATH",
-    "LD_LIBRARY_PATH": "by LD_LIBRARY_PATH",
-    "RUNPATH": "by a RUNPATH",
-    "preload": "loaded beforehand",
-    "cache": "by ld.so.cache",
-    "default": "in a default folder",
-}
 _MAX_DEPTH = 50
 
 _Node = tuple[str, list["_Node"]]
@@ -46,11 +37,6 @@ def to_json(program: Program) -> dict[str, Any]:
     rows = dict.fromkeys((k.name, _answer(k), k.rule, k.requester) for k in links)
     keys = ("name", "path", "rule", "requester")
     return {"path": program.path, "libraries": [dict(zip(keys, row, strict=True)) for row in rows]}
-
-
-def printable(text: str) -> str:
-    """A name inside a file must not be able to steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def _answer(link: Link) -> str | None:

@@ -13,7 +13,6 @@ _REACH = 400
 
 # Each phrase, in lower case, with its CUDA status code or else its finding id.
 _PHRASES: dict[str, int | str] = {
-    **{name.lower(): code for code, cause in CAUSES.items() for name in cause.names},
     "cuda out of memory": 2,
     "cuda error: out of memory": 2,
     "cuda driver is a stub library": 34,
@@ -55,7 +54,8 @@ _PHRASES: dict[str, int | str] = {
 
 # Every pattern starts with fixed text, which keeps a search through many megabytes quick.
 _GPU = r"lib(?:cu|nv|nccl|npp)[\w.-]{1,60}"
-_PATTERNS = {
+_PATTERNS: dict[str, int | str] = {
+    **{rf"{name.lower()}\b": code for code, cause in CAUSES.items() for name in cause.names},
     r"version [`'](?:glibc|glibcxx)_[\d.]{1,12}' not found": "host-unsupported",
     rf"version [`']{_GPU}' not found": "library-wrong-major",
     r"undefined symbol: (?:_{0,2}(?:cu|nv|nccl)|_z\w{0,9}cudnn)\w{1,200}": "library-shadowed",
@@ -63,7 +63,7 @@ _PATTERNS = {
 }
 _STATUS = re.compile(
     r"cu(?:init|da\w{0,24})(?:\(0?\))?(?: driver| runtime)?[ :]{1,3}"
-    r"(?:error|failed|failure|returned|status)(?: with)?(?: error)?(?: code)?[ :=(]{1,4}(\d{1,3})\b"
+    r"(?:error|failed|failure|returned|status)(?: with)?(?: error)?(?: code)?[ :=(]{1,4}(\d{2,3})\b"
 )
 
 _LIBRARY = r"lib[\w.+-]{1,80}?\.so(?:\.\d{1,9}){0,4}"

@@ -82,10 +82,10 @@ def _counts(program: Program, link: Link) -> bool:
     """What NVIDIA's libraries ask for counts only where the program brings one without it."""
     if not sonames.parse(link.name) or link.rule == "LD_PRELOAD":
         return False
-    if not (requester := sonames.parse(link.requester)):
+    if not sonames.parse(link.requester):
         return True
-    is_met = link.found and program.holds(link.found.path)
-    return not is_met and (requester.hashed or program.holds(link.requester))
+    brought = {copy.path for copy in program.copies}
+    return link.requester in brought and not (link.found and link.found.path in brought)
 
 
 def _from_links(links: Iterable[Link]) -> list[Want]:

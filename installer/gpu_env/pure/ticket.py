@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from gpu_env.model.finding import Finding
 from gpu_env.model.host import Host
+from gpu_env.pure.diagnoses.phrases import printable
 from gpu_env.pure.fit import gpu_name
-from gpu_env.pure.library_tree import printable
 
 _SHOWN = re.compile(
     r"LD_LIBRARY_PATH|LD_PRELOAD|CUDA_\w+|XLA_FLAGS|OCL_ICD_\w+|LOADEDMODULES|GPU_ENV"

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from shlex import join, quote
 
 from gpu_env.model.errors import GpuEnvError, NoFitError
@@ -79,19 +80,20 @@ def one_copy(program: Program) -> tuple[list[str], list[str]]:
     Our link for a hashed name loses to an RPATH. But a preloaded library answers for the name
     that it was asked by, and a preload is looked for along the executable's RPATH alone.
     """
-    asked = {link.name for _, link in program.links()}
     steps: dict[str, None] = {}
     preloads: dict[str, None] = {}
     for load, link in program.links():
         library = sonames.parse(link.name)
-        if not (library and library.hashed and library.plain in asked):
+        if not (library and library.hashed and link.found and link.rule == "RPATH"):
             continue
-        if link.found and link.rule == "RPATH":
+        # The packages of a venv seldom share a process; the files of one bundle always do.
+        company = [load] if program.sites else program.loads
+        if any(other.name == library.plain for one in company for other in one.links):
             preloads[link.name] = None
-            plain = f"{link.found.folder}/{library.plain}"
-            is_there = any(copy.path == plain for copy in program.copies)
             if load.executable and load.has_rpath and link.found.soname == link.name:
-                steps |= {} if is_there else {join(["ln", "-sf", link.name, plain]): None}
+                steps[join(["ln", "-sfb", link.name, f"{link.found.folder}/{library.plain}"])] = (
+                    None
+                )
     return list(steps), list(preloads)
 
 
@@ -129,16 +131,25 @@ def _library_path(evidence: Evidence) -> list[str]:
 
 def _needs(program: Program, links: Sequence[Link]) -> tuple[Needs, bool]:
     """Also says whether `--for-binary` would find the same."""
-    if program.form not in ("log", "host"):
-        try:
-            return inference.needs_of_programs([program]), True
-        except GpuEnvError:
-            pass  # It needs nothing, or no one kind serves all of it.
     wants: list[Want] = []
     for link in links:
         want = inference.want_for(link.name, "it asks for")
         wants += [want] if want and not inference.clash([*wants, want]) else []
+    if program.form not in ("log", "host"):
+        # It may need nothing, or no one kind may serve all of it.
+        with suppress(GpuEnvError):
+            whole = inference.needs_of_programs([program])
+            if all(_serves(whole, want) for want in wants):
+                return whole, True
     return inference.combine(wants), False
+
+
+def _serves(needs: Needs, want: Want) -> bool:
+    return (
+        want.component in needs.components
+        and want.cudnn_major in (None, needs.cudnn_major)
+        and (not want.cuda_majors or needs.cuda_major in (None, *want.cuda_majors))
+    )
 
 
 def _short_name(program: Program) -> str:

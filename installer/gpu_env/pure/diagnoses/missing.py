@@ -1,5 +1,6 @@
 """Libraries that a program asks for and does not get. One finding covers all with one cause."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,10 @@ from gpu_env.model.program import Copy, Link, Load, Program
 from gpu_env.pure import sonames
 from gpu_env.pure.diagnoses import fixes
 from gpu_env.pure.diagnoses.evidence import Evidence
+from gpu_env.pure.diagnoses.phrases import some
 from gpu_env.pure.wording import listed
 
-_MOST_NAMED = 8
+_MOST_DETAILS = 4
 # Their packages work without these, and load them only on request.
 _OPTIONAL = re.compile(
     r"/cupy(_backends/cuda/libs|x)/(cudnn|nccl|cutensor|cusparselt)\."
@@ -33,13 +35,14 @@ class _Lack:
 def gpu_libraries(evidence: Evidence) -> Iterator[Finding]:
     for program in evidence.programs:
         lacks = _lacks(evidence, program)
-        groups: dict[tuple[str, Status], list[_Lack]] = defaultdict(list)
-        for lack in lacks:
-            groups[lack.id, lack.status].append(lack)
-        for (id, status), group in groups.items():
+        groups: dict[str, list[_Lack]] = defaultdict(list)
+        for lack in sorted(lacks, key=lambda one: (one.status != "fail", one.link.how != "needed")):
+            groups[lack.id].append(lack)
+        for id, group in groups.items():
+            status = group[0].status
             # One command mends all that must be mended, whichever finding it is copied from.
-            fix = _fix(evidence, program, [one for one in lacks if one.status in ("fail", status)])
-            yield Finding(id, status, _summary(program, group), fix)
+            mended = [one for one in lacks if one.status == "fail" or one.id == id]
+            yield Finding(id, status, _summary(program, group), _fix(evidence, program, mended))
 
 
 def _lacks(evidence: Evidence, program: Program) -> list[_Lack]:
@@ -87,14 +90,16 @@ def _explain(evidence: Evidence, program: Program, load: Load, link: Link) -> _L
     for copy, _ in kin:
         if copy.name == link.name:
             loaded = any(other.found == copy for _, other in program.links())
-            detail = f"look in {copy.folder}"
+            detail = copy.folder
             if loaded and program.sites and not load.executable:
                 detail += " (it works if another package has loaded that first)"
                 status = "warn"
             return _Lack("library-off-path", status, link, detail, copy)
     for copy, library in kin:
         if asked and (asked.major is None or asked.plain == library.plain):
-            return _Lack("library-missing", status, link, f"{copy.path} has another name")
+            return _Lack(
+                "library-missing", status, link, f"{link.name} is there only as {copy.path}"
+            )
     for copy, library in kin:
         if (
             asked
@@ -102,7 +107,7 @@ def _explain(evidence: Evidence, program: Program, load: Load, link: Link) -> _L
             and link.how != "opened"
             and library.major not in (None, asked.major)
         ):
-            return _Lack("library-wrong-major", status, link, f"there is only {copy.path}")
+            return _Lack("library-wrong-major", status, link, copy.path)
     return _Lack("library-missing", status, link)
 
 
@@ -110,33 +115,38 @@ def _gravity(program: Program, load: Load, link: Link) -> Status:
     """`fail` only where it is sure that the user's work needs the library."""
     if program.form == "host":
         return "warn"
-    if link.how == "mentioned":
-        return "fail" if link.requester == program.path else "warn"
+    if link.how == "mentioned" and link.requester != program.path:
+        # Of the many packages in a venv, some only try the GPU; and a bare `.so` is a last resort.
+        is_sure = not program.sites and program.holds(link.requester) and link.name[-1].isdigit()
+        return "fail" if is_sure else "warn"
     return "warn" if _OPTIONAL.search(load.root) and load.root != program.path else "fail"
 
 
 def _summary(program: Program, group: Sequence[_Lack]) -> str:
-    names = [lack.link.name for lack in group]
-    if len(names) > _MOST_NAMED:
-        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
-    first = group[0]
+    names = some([lack.link.name for lack in group])
+    details = list(dict.fromkeys(filter(None, (lack.detail for lack in group))))[:_MOST_DETAILS]
     if program.form == "log":
-        text = f"{program.path} says that {listed(names)} could not be loaded"
+        text = f"{program.path} says that {names} could not be loaded"
     else:
-        verb = "opens" if all(lack.link.how != "needed" for lack in group) else "needs"
-        askers = {lack.link.requester for lack in group}
-        asker = askers.pop() if len(askers) == 1 else None
-        text = f"{asker or program.path} {verb} {listed(names)}"
-    details = list(dict.fromkeys(filter(None, (lack.detail for lack in group))))[:_MOST_NAMED]
-    if first.id == "library-off-path":
-        return f"{text}, but the loader {'did' if program.form == 'log' else 'does'} not " + listed(
-            details, "or"
-        )
-    if first.id == "library-wrong-major":
-        return f"{text}, but {'; '.join(details)}"
-    return "; ".join(
-        [text if program.form == "log" else f"{text}, which cannot be found", *details]
-    )
+        verb = "needs" if any(lack.link.how == "needed" for lack in group) else "opens"
+        text = f"{_asker(program, group)} {verb} {names}"
+    if group[0].id == "library-off-path":
+        tense = "did" if program.form == "log" else "does"
+        return f"{text}, but the loader {tense} not look in {listed(details, 'or')}"
+    if group[0].id == "library-wrong-major":
+        others = [lack.detail for lack in group if lack.detail and not lack.link.found]
+        causes = [detail for detail in details if detail not in others]
+        causes += [f"there is only {some(others)}"] if others else []
+        return f"{text}, but {'; '.join(causes)}"
+    ending = "" if program.form == "log" else ", which the loader cannot find"
+    return "; ".join([text + ending, *details])
+
+
+def _asker(program: Program, group: Sequence[_Lack]) -> str:
+    [asker, *others] = {lack.link.requester for lack in group}
+    if others or asker in ("", program.path):
+        return program.path
+    return f"{os.path.basename(asker)}, in {program.path}," if program.holds(asker) else asker
 
 
 def _fix(evidence: Evidence, program: Program, lacks: Sequence[_Lack]) -> str:

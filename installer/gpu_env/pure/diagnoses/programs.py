@@ -8,9 +8,9 @@ from gpu_env.pure import sonames
 from gpu_env.pure.diagnoses import fixes
 from gpu_env.pure.diagnoses.evidence import Evidence
 from gpu_env.pure.diagnoses.fit import ZLIB
-from gpu_env.pure.wording import counted, listed
+from gpu_env.pure.diagnoses.phrases import some
+from gpu_env.pure.wording import counted
 
-_MOST_NAMED = 5
 _ZLIB = "libz.so.1"
 
 
@@ -42,7 +42,7 @@ def other_libraries(evidence: Evidence) -> Iterator[Finding]:
             status: Status = "fail" if program.form == "executable" else "warn"
             verb = "says that loading failed for" if program.form == "log" else "cannot load"
             obstacles = [str(link.obstacle) for link in links.values() if link.obstacle]
-            summary = "; ".join([f"{program.path} {verb} {_some(list(links))}", *obstacles[:1]])
+            summary = "; ".join([f"{program.path} {verb} {some(list(links))}", *obstacles[:1]])
             fix = "this is no part of CUDA: install it, or load the module that has it"
             yield Finding("library-missing", status, summary, fix)
 
@@ -53,7 +53,7 @@ def unreadable_files(evidence: Evidence) -> Iterator[Finding]:
             used = {link.obstacle.path for _, link in program.links() if link.obstacle}
             files = sorted(program.unreadable, key=lambda file: file.path not in used)
             status: Status = "fail" if files[0].path in used else "warn"
-            summary = f"not inspected: {_some([str(file) for file in files])}"
+            summary = f"not inspected: {some([str(file) for file in files])}"
             fix = (
                 "install a damaged file's package again, or ask a closed folder's owner for access"
             )
@@ -87,8 +87,3 @@ def _unmet(program: Program) -> Iterator[Link]:
         is_sure = program.form in ("executable", "library", "log")
         if is_sure or link.name == _ZLIB or (load.executable and not program.environment):
             yield link
-
-
-def _some(words: list[str]) -> str:
-    more = [f"{len(words) - _MOST_NAMED} more"] if len(words) > _MOST_NAMED else []
-    return listed(words[:_MOST_NAMED] + more)

@@ -3,52 +3,50 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from gpu_env.model.finding import Finding, Status
+from gpu_env.model.finding import Finding
 from gpu_env.model.program import Copy, Link, Load, Program, Rival
 from gpu_env.pure import sonames
 from gpu_env.pure.diagnoses import fixes
 from gpu_env.pure.diagnoses.evidence import Evidence
-from gpu_env.pure.library_tree import BECAUSE
+from gpu_env.pure.diagnoses.phrases import BECAUSE
 
 _ID = "library-shadowed"
+
+
+@dataclass(frozen=True)
+class _Contest:
+    link: Link
+    winner: Copy
+    loser: Copy
+    harm: str | None
 
 
 def beaten_copies(evidence: Evidence) -> Iterator[Finding]:
     """One finding for each folder that wins, since one change of the path mends all of it."""
     for program in evidence.programs:
-        by_folder: dict[str, list[tuple[Link, Copy, Rival]]] = defaultdict(list)
-        for _, link in program.links():
-            if link.found and link.rival:
-                by_folder[link.found.folder].append((link, link.found, link.rival))
+        by_folder: dict[str, list[_Contest]] = defaultdict(list)
+        for contest in _contests(program):
+            by_folder[contest.winner.folder].append(contest)
         for contests in by_folder.values():
-            link, winner, rival = max(contests, key=lambda one: _harm(one[0], one[2]) is not None)
-            harm = _harm(link, rival)
-            status: Status = "fail" if harm else "warn"
-            summary = f"{winner.path} wins over {rival.copy.path}, {BECAUSE[link.rule]}; "
-            summary += harm or "the program came with the second, and may not work with the first"
-            if others := len({one.name for one, *_ in contests}) - 1:
-                summary += f" ({others} more from that folder win too)"
-            losers = [one.copy for *_, one in contests]
-            yield Finding(_ID, status, summary, _fix(evidence, program, link, losers), winner.path)
+            worst = max(contests, key=lambda contest: contest.harm is not None)
+            winner = worst.winner.path
+            summary = f"{winner} wins over {worst.loser.path}, {BECAUSE[worst.link.rule]}; "
+            summary += worst.harm or "the program came with the latter, and may need it"
+            if others := len({contest.link.name for contest in contests}) - 1:
+                summary += f" (and so for {others} more in that folder)"
+            fix = _fix(evidence, program, worst.link, [contest.loser for contest in contests])
+            yield Finding(_ID, "fail" if worst.harm else "warn", summary, fix, winner)
 
 
 def mixed_cudnn(evidence: Evidence) -> Iterator[Finding]:
+    """Parts of one cuDNN that lie in two folders, where neither holds them all."""
     for program in evidence.programs:
-        for load in program.loads:
-            parts = [(link, link.found) for link in load.links if link.found and _is_part(link)]
-            folders = {_identity(link, copy): (link, copy) for link, copy in parts}
-            if len(folders) > len({major for major, _ in folders}) and not any(
-                link.rival for link, _ in parts
-            ):
-                (link, one), *_, (other_link, other) = folders.values()
-                summary = (
-                    f"cuDNN's parts come from two places: {one.path}, {BECAUSE[link.rule]}, "
-                    f"and {other.path}, {BECAUSE[other_link.rule]}"
-                )
-                fix = fixes.install(evidence, program, [link for link, _ in parts])
-                yield Finding(_ID, "fail", summary, fix, one.path)
-                break
+        if pair := next(filter(None, map(_split_cudnn, program.loads)), None):
+            places = (f"{link.found.path}, {BECAUSE[link.rule]}" for link in pair if link.found)
+            summary = f"cuDNN's parts come from two places: {', and '.join(places)}"
+            yield Finding(_ID, "fail", summary, fixes.install(evidence, program, pair))
 
 
 def loaded_twice(evidence: Evidence) -> Iterator[Finding]:
@@ -67,20 +65,35 @@ def loaded_twice(evidence: Evidence) -> Iterator[Finding]:
 DIAGNOSES = (beaten_copies, mixed_cudnn, loaded_twice)
 
 
-def _is_part(link: Link) -> bool:
-    library = sonames.parse(link.name)
-    return library is not None and library.stem.startswith("cudnn_")
+def _contests(program: Program) -> Iterator[_Contest]:
+    for load, link in program.links():
+        if link.found and link.rival:
+            harm = _harm(load, link, link.rival)
+            if harm or program.form != "host":
+                yield _Contest(link, link.found, link.rival.copy, harm)
 
 
-def _identity(link: Link, copy: Copy) -> tuple[str, str]:
-    return link.name.partition(".so")[2], os.path.dirname(copy.real)
-
-
-def _harm(link: Link, rival: Rival) -> str | None:
+def _harm(load: Load, link: Link, rival: Rival) -> str | None:
     if rival.symbols:
         return f"it lacks {rival.symbols[0]}, which {link.requester} needs"
-    if _is_part(link) and rival.copy.folder == os.path.dirname(link.requester):
-        return f"so {link.requester} gets a part of another cuDNN"
+    for other in filter(_is_cudnn, load.links if _is_cudnn(link) else ()):
+        if other.found and other.found.folder == rival.copy.folder:
+            return f"so {other.found.path} gets a part of another cuDNN"
+    return None
+
+
+def _is_cudnn(link: Link) -> bool:
+    return link.name.startswith("libcudnn")
+
+
+def _split_cudnn(load: Load) -> tuple[Link, Link] | None:
+    firsts: dict[str, tuple[str, Link]] = {}
+    for link in load.links:
+        if link.found and link.name.startswith("libcudnn_") and not (link.rival or link.has_twin):
+            folder = os.path.dirname(link.found.real)
+            first_folder, first = firsts.setdefault(link.name.partition(".so")[2], (folder, link))
+            if folder != first_folder:
+                return first, link
     return None
 
 

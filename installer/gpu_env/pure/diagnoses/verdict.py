@@ -11,7 +11,7 @@ from gpu_env.model.finding import Finding
 from gpu_env.model.program import Program
 from gpu_env.pure.diagnoses import compilers, driver, fit, messages, missing, programs, shadowed
 from gpu_env.pure.diagnoses.evidence import Evidence
-from gpu_env.pure.library_tree import printable
+from gpu_env.pure.diagnoses.phrases import printable
 
 _TOPICS = (driver, fit, missing, shadowed, programs, compilers)
 _GRAVITY = ("fail", "warn", "pass", "skip")
