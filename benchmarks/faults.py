@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import gpu_env
-from benchmarks.rivals import GPU_ENV, TOOLS, Job, versions
+from benchmarks.rivals import GPU_ENV, TOOLS, Job, succeeded, versions
 from tests.support.file_systems import refusing, remount, small_disk
 from tests.support.index import LOGIN_PAGE, Index
 from tests.support.site import flip_byte
@@ -164,8 +164,7 @@ def main():
             return action(Trial(job, index, wholes.get(tool), options.kills))
 
     def clean_install(trial):
-        if (run := trial.job.run()).code:
-            raise SystemExit(run.output)
+        succeeded(trial.job.run())
         return contents(trial.job)
 
     wholes = {}

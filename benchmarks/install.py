@@ -20,7 +20,7 @@ from pathlib import Path
 from statistics import median
 
 import gpu_env
-from benchmarks.rivals import GPU_ENV, TOOLS, Job, versions
+from benchmarks.rivals import GPU_ENV, TOOLS, Job, succeeded, versions
 from tests.support.index import Index
 from tests.support.wheels import noise
 
@@ -105,12 +105,6 @@ def write_bulky_wheel(folder, megabytes):
         encoded = base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode()
         archive.writestr("bulky-1.dist-info/RECORD", f"{name},sha256={encoded},{megabytes}000000\n")
         archive.writestr("bulky-1.dist-info/METADATA", "Name: bulky\nVersion: 1\n")
-
-
-def succeeded(run):
-    if run.code:
-        raise SystemExit(run.output)
-    return run
 
 
 def main():

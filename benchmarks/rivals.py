@@ -7,11 +7,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from gpu_env.model.plan import Plan
 
 TOOLS = ("gpu-env", "uv", "pip")
+UV = Path(sys.executable).with_name("uv")
 GPU_ENV = [sys.executable, "-P", "-m", "gpu_env"]
 
 
@@ -48,7 +47,7 @@ class Job:
             if not requirements.exists():
                 requirements.write_text("".join(pins))
             if self.tool == "uv":
-                command = [find_uv_bin(), "pip", "install", "--python", sys.executable]
+                command = [UV, "pip", "install", "--python", sys.executable]
             else:
                 command = [sys.executable, "-m", "pip", "install", "--no-compile", "--upgrade"]
             command += ["--no-deps", "--require-hashes", "-r", requirements]
@@ -78,7 +77,13 @@ class Job:
         return Run(process.returncode, seconds, cpu, usage.ru_maxrss * 1024 / 1e6, output)
 
 
+def succeeded(run):
+    if run.code:
+        raise SystemExit(run.output)
+    return run
+
+
 def versions():
-    commands = ([*GPU_ENV], [find_uv_bin()], [sys.executable, "-m", "pip"])
+    commands = ([*GPU_ENV], [UV], [sys.executable, "-m", "pip"])
     lines = (subprocess.check_output([*command, "--version"], text=True) for command in commands)
     return ", ".join(" ".join(line.split()[:2]) for line in lines)
