@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.driver import stand_in_driver
 from tests.support.programs import executable, failures, library, mapped, opening
 from tests.support.wheels import build_wheel
 
@@ -126,10 +127,13 @@ def test_a_compiler_lacks_its_data(tmp_path, cli, site, venv, paste, package, va
     assert "libdevice" in paste(f"{finding['fix']} && '{venv}/bin/python' -c '{code}'", env)
 
 
-def test_xla_is_sent_to_a_folder_without_libdevice(tmp_path, cli, paste):
-    env = {"XLA_FLAGS": f"--xla_gpu_cuda_data_dir={tmp_path} --xla_dump_to=x"}
+def test_xla_is_sent_to_a_folder_without_libdevice(tmp_path, home, cli, paste):
+    env = stand_in_driver(tmp_path / "driver", driver="520.61.05", cuda="11.8")
+    env["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir={tmp_path} --xla_dump_to=x"
     [finding] = cli("doctor", "--json", env=env, code=None).findings("compiler-data-missing")
     assert str(tmp_path) in finding["summary"]
+    flags = paste(f'{finding["fix"]} && echo "$XLA_FLAGS"', env)
+    assert flags == f'--xla_gpu_cuda_data_dir="{home}/envs/cu118" --xla_dump_to=x\n'
 
 
 def _wheel(tmp_path, metadata=""):

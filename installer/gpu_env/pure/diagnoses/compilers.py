@@ -11,7 +11,6 @@ from gpu_env.pure.diagnoses.evidence import Evidence
 from gpu_env.pure.wording import listed
 
 ID = "compiler-data-missing"
-WITH_NVCC = ("--with", "nvcc")
 _SYSTEM_TOOLKIT = "/usr/local/cuda"
 _DATA_DIR = re.compile(r"""--xla_gpu_cuda_data_dir=(?:"([^"]*)"|'([^']*)'|(\S+))""")
 
@@ -34,12 +33,21 @@ def toolkit_folders(environ: Mapping[str, str], programs: tuple[Program, ...]) -
     return {_SYSTEM_TOOLKIT, *named_toolkits(environ).values(), *own}
 
 
+def with_nvcc(evidence: Evidence, program: Program) -> str:
+    command = fixes.install(evidence, program, [], ("--with", "nvcc"))
+    # Activation puts its flag first, and XLA believes the last.
+    flags, dropped = _DATA_DIR.subn("", evidence.environ.get("XLA_FLAGS", ""))
+    if dropped and command.startswith("gpu-env "):
+        return f"{fixes.with_variable(None, 'XLA_FLAGS', flags.strip())} && {command}"
+    return command
+
+
 def misled_xla(evidence: Evidence) -> Iterator[Finding]:
     named = named_toolkits(evidence.environ)
     for variable in ("XLA_FLAGS", "CUDA_ROOT"):
         if (folder := named.get(variable)) and "libdevice" not in evidence.toolkits[folder]:
             summary = f"{variable} sends XLA to {folder}, which has no nvvm/libdevice"
-            fix = fixes.install(evidence, Program("", "host"), [], WITH_NVCC)
+            fix = with_nvcc(evidence, Program("", "host"))
             yield Finding(ID, "warn", summary, fix)
             return
 
@@ -54,7 +62,7 @@ def lacking_pieces(evidence: Evidence) -> Iterator[Finding]:
                     f"{compiler.title} in {program.path} needs {listed(lacking)} to compile for "
                     f"the GPU, and finds none in {listed(dict.fromkeys(folders), 'or')}"
                 )
-                yield Finding(ID, "warn", summary, fixes.install(evidence, program, [], WITH_NVCC))
+                yield Finding(ID, "warn", summary, with_nvcc(evidence, program))
 
 
 DIAGNOSES = (misled_xla, lacking_pieces)

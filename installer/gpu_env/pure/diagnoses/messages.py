@@ -51,5 +51,5 @@ def _explain(evidence: Evidence, message: Message) -> Finding:
             fix = f"use a build of the program that runs on `gpu-env install --kind {kind}`"
     else:
         id, (cause, known_fix) = message.meaning, _CAUSES[message.meaning]
-        fix = known_fix or fixes.install(evidence, Program("", "log"), [], compilers.WITH_NVCC)
+        fix = known_fix or compilers.with_nvcc(evidence, Program("", "log"))
     return Finding(id, "fail", f'{cause}: the log has "{message.text}"', fix)
