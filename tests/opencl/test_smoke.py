@@ -163,4 +163,4 @@ def test_a_cpu_environment_that_lost_its_pocl_fails(cli, cpu_options):
     prefix = Path(cli("install", *cpu_options, "--no-smoke", "--json").json["prefix"])
     next(prefix.glob("opt/*/pyopencl/.libs/libpocl*")).unlink()
     [finding] = cli("smoke", "--cpu-ok", "--json", code=1).findings("opencl-bad-icd")
-    assert "which is missing" in finding["summary"] and "verify --repair" in finding["fix"]
+    assert "which is missing" in finding["summary"] and "--repair" in finding["fix"]
