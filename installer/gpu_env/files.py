@@ -89,10 +89,3 @@ def make_folders(path: Path) -> None:
         mode = stat.S_IMODE(path.stat().st_mode)
         if mode & 0o755 != 0o755:
             path.chmod(mode | 0o755)
-
-
-def write_all(descriptor: int, data: bytes | memoryview) -> None:
-    """A disk that is filling up takes part of a write, and reports the error on the next."""
-    view = memoryview(data)
-    while view:
-        view = view[os.write(descriptor, view) :]

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.cli import PROGRAM
+from tests.support.driver import stand_in_driver
 from tests.support.site import flip_byte, snapshot
 
 
@@ -97,6 +98,13 @@ def test_download_shows_no_unverified_wheel(cli, tmp_path, small_site, small_ind
     small_index.flip = 200
     cli("download", *small_site.choose, "--index-url", small_index.url, code=4)
     assert list((tmp_path / "wheels").glob("*.whl")) == []
+
+
+def test_a_lock_for_another_machine_downloads_here(cli, tmp_path, small_site):
+    cli("lock", *small_site.choose, *small_site.local, "--driver", "535.104.05")
+    old = stand_in_driver(tmp_path / "driver", driver="390.157", cuda="9.1")
+    cli("download", "--lock", "pylock.toml", *small_site.local, env=old)
+    cli("install", "--lock", "pylock.toml", *small_site.local, env=old, code=3)
 
 
 def install_with_no_network(tmp_path, *arguments):

@@ -150,8 +150,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def body(self, file, start, end, flip):
         index, began = self.server, time.monotonic()
-        for offset in range(start, end, _STEP):
-            count = min(_STEP, end - offset)
+        # Large steps leave the cores to the client, where no fault needs small ones.
+        step = _STEP if index.rate or index.stall_at is not None else 32 * _STEP
+        for offset in range(start, end, step):
+            count = min(step, end - offset)
             while index.stall_at is not None and index.sent >= index.stall_at:
                 time.sleep(0.01)
             if index.rate:

@@ -12,7 +12,7 @@ import threading
 from pathlib import Path
 from typing import Self
 
-from gpu_env.files import write_all
+from gpu_env.disk import reserve, write_all
 from gpu_env.model.errors import FetchError
 from gpu_env.model.plan import Wheel
 from gpu_env.network.retry import Stopped
@@ -73,6 +73,7 @@ class Spool:
             for start, end in re.findall(rb"(?m)^(\d{1,15}) (\d{1,15})\n", journal):
                 if int(start) < int(end) <= min(length, wheel.size):
                     spool._add(int(start), int(end))
+        reserve(spool._data, wheel.size)
         os.ftruncate(spool._journal, 0)
         write_all(spool._journal, _HEADER + b"".join(b"%d %d\n" % part for part in spool._have))
         return spool

@@ -103,9 +103,10 @@ class Connections:
         persist(attempt, download.url, self._stop, lambda: self._kept)
 
     def _receive(self, response: requests.Response, spool: Spool, offset: int, end: int) -> None:
-        # A read that breaks loses its bytes, so reads grow only while the link holds.
-        step = _FIRST_READ
+        start = offset
         while offset < end:
+            # A read that breaks loses its bytes, so reads grow only while the link holds.
+            step = min(max(offset - start, _FIRST_READ), _LARGEST_READ)
             data = response.raw.read(min(step, end - offset), decode_content=False)
             if not data:
                 return
@@ -117,7 +118,6 @@ class Connections:
                 self._kept += kept
             self._reporter.progress(spool.wheel, spool.held)
             offset += len(data)
-            step = min(2 * step, _LARGEST_READ)
 
 
 def _offered(response: requests.Response, spool: Spool) -> Range:

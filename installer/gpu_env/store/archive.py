@@ -18,6 +18,7 @@ from gpu_env.pure.wording import size
 
 MEMBER_LIMIT = 20_000
 DIRECTORY_LIMIT = 4_000_000
+_BLOCK = 512 * 1024
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 
@@ -91,11 +92,13 @@ def _stored_bytes(spool: Spool, member: zipfile.ZipInfo) -> Iterator[bytes]:
 
 
 def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Output ends on block boundaries where it can, since the kernel writes whole pages faster."""
     inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_DEFLATE)
+    length = 0
     for chunk in chunks:
-        while not inflater.eof and (output := inflater.decompress(chunk, 2 * CHUNK)):
+        while not inflater.eof and (output := inflater.decompress(chunk, _BLOCK - length % _BLOCK)):
             yield output
-            chunk = b""
+            chunk, length = b"", length + len(output)
 
 
 class _Seekable(io.RawIOBase):

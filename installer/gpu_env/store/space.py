@@ -1,6 +1,5 @@
 """Checking for room before the first byte is fetched."""
 
-import ctypes
 import errno
 import os
 import shutil
@@ -10,11 +9,13 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
+from gpu_env.disk import reserve
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.plan import Wheel
 from gpu_env.pure.wording import size
 
-WHEELS_AT_ONCE = 4
+# More wheels than cores would only hold more spools, and the page cache that they take costs time.
+WHEELS_AT_ONCE = min(max(len(os.sched_getaffinity(0)), 2), 4)
 
 
 def peak(wheels: Iterable[tuple[Wheel, int]], at_once: int) -> int:
@@ -54,16 +55,11 @@ def require(folder: Path, needed: int) -> None:
 
 
 def _over_quota(folder: Path, needed: int) -> bool:
-    """Free space says nothing of quotas, so reserve the bytes for a moment.
-
-    `os.posix_fallocate` would write them all where the file system cannot reserve.
-    """
+    """Free space says nothing of quotas, so reserve the bytes for a moment."""
     if needed <= 0 or _is_in_memory(folder):
         return False
-    fallocate = ctypes.CDLL(None, use_errno=True).fallocate
-    fallocate.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64]
     with tempfile.TemporaryFile(dir=folder) as file:
-        return fallocate(file.fileno(), 0, 0, needed) != 0 and ctypes.get_errno() == errno.EDQUOT
+        return reserve(file.fileno(), needed) == errno.EDQUOT
 
 
 def _is_in_memory(folder: Path) -> bool:

@@ -5,11 +5,12 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from gpu_env.files import make_folders, write_all
+from gpu_env.disk import reserve, write_all
+from gpu_env.files import make_folders
 from gpu_env.model.environment import File
 from gpu_env.model.errors import FetchError
 from gpu_env.model.plan import Wheel
-from gpu_env.network.spool import Spool
+from gpu_env.network.spool import CHUNK, Spool
 from gpu_env.pure.payload import is_licence, is_payload, parse_record, payload_digest
 from gpu_env.store.archive import BadArchive, read_directory, read_member
 from gpu_env.store.integrity import sha256_of, worker_count
@@ -47,6 +48,8 @@ def unpack(spool: Spool, folder: Path) -> dict[str, File]:
 
 def _write(spool: Spool, member: zipfile.ZipInfo, folder: Path) -> None:
     with open(folder / member.filename, "xb", buffering=0) as file:
+        if member.file_size > CHUNK:
+            reserve(file.fileno(), member.file_size)  # Cheaper than growing with each write.
         for chunk in read_member(spool, member):
             write_all(file.fileno(), chunk)
 

@@ -9,7 +9,10 @@ from gpu_env.model.request import Choice, Target
 from gpu_env.workflows.plan import make_plan
 
 
-def choose_plan(choice: Choice, target: Target, lock: Path | None, reporter: Reporter) -> Plan:
+def choose_plan(
+    choice: Choice, target: Target, lock: Path | None, reporter: Reporter, *, to_carry: bool = False
+) -> Plan:
+    """With `to_carry`, a lock is meant for another machine, so this host need not fit it."""
     if lock is None:
         plan = make_plan(choice, target)
     elif choice != Choice(force=choice.force):
@@ -19,9 +22,11 @@ def choose_plan(choice: Choice, target: Target, lock: Path | None, reporter: Rep
             hint="drop --kind, --cudnn, --only, --with, --for-binary and --manifest, or lock again",
         )
     else:
+        from gpu_env.manifests.lock_file import read_lock
         from gpu_env.workflows.lock import plan_from_lock
 
-        plan = plan_from_lock(lock, target, choice.force)
+        unchecked = to_carry and target == Target()
+        plan = read_lock(lock) if unchecked else plan_from_lock(lock, target, choice.force)
     if plan.reason:
         reporter.note(plan.reason)
     for warning in plan.warnings:

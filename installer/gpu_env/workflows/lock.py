@@ -33,7 +33,8 @@ def write_lock(choice: Choice, target: Target, sources: Sources, output: Path) -
 
 
 def plan_from_lock(path: Path, target: Target, force: bool) -> Plan:
-    plan = replace(read_lock(path), reason=f"it is locked in {path}")
+    locked = read_lock(path)
+    plan = replace(locked, reason=f"{locked.kind} is locked in {path}")
     hosts = describe(target)
     warnings = fit.cautions(plan, hosts)
     problems = [fit.on(host, hosts, why) for host in hosts if (why := fit.misfit(plan, host))]

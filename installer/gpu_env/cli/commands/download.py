@@ -32,7 +32,7 @@ def command(
 
     folder = folder.absolute()
     with progress.reporter() as reporter:
-        plan = choose_plan(choice, target, lock, reporter)
+        plan = choose_plan(choice, target, lock, reporter, to_carry=True)
         downloaded = download(plan, folder, sources, reporter)
     if as_json:
         files = [str(folder / wheel.filename) for wheel in plan.wheels]
