@@ -46,14 +46,29 @@ def peak_disk(folder):
         watcher.join()
 
 
+def settle(wheels, scratch):
+    """Give every run the same start, whichever tool ran before it.
+
+    The server's wheels and the tools' own files are in the page cache, nothing waits to be
+    written, and free memory has been touched: a virtual machine pays for that the first time.
+    """
+    versions()
+    with open(scratch / "filler", "wb") as filler:
+        for wheel in [*wheels.glob("*.whl")] * 2:
+            with wheel.open("rb") as file:
+                shutil.copyfileobj(file, filler, 1 << 20)
+    (scratch / "filler").unlink()
+    os.sync()
+
+
 def race(index, scratch, tools, runs, title):
-    """The tools take turns, and each round starts with the next, so that drift hits all alike."""
+    """The tools take turns, and we and uv swap places each round, so that drift hits both."""
     plan = gpu_env.resolve("cu118")
     cold, warm, disk = defaultdict(list), defaultdict(list), defaultdict(list)
     for round in range(runs):
-        for tool in [*tools[round % len(tools) :], *tools[: round % len(tools)]]:
+        for tool in [tools[1], tools[0], *tools[2:]] if round % 2 else tools:
             job = Job(tool, plan, CHOICES, index.url, scratch / tool)
-            os.sync()
+            settle(index.folder, scratch)
             with peak_disk(scratch) as peak:
                 cold[tool].append(succeeded(job.run()))
             disk[tool].append(peak[0])

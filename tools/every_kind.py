@@ -18,8 +18,8 @@ from gpu_env.manifests.catalog import load_catalog
 from gpu_env.model.host import Gpu, Host
 from gpu_env.model.manifest import Manifest
 from gpu_env.model.plan import Plan, Wheel
-from gpu_env.pure.resolver_request import Request
-from gpu_env.pure.resolver_wheels import attempt
+from gpu_env.pure.resolver.request import Request
+from gpu_env.pure.resolver.wheels import attempt
 from gpu_env.pure.wording import size
 
 _CHECKS = ("load", "nvrtc")

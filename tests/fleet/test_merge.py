@@ -7,8 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpu_env.cluster.slurm_nodes import SlurmNode
-from gpu_env.cluster.slurm_options import read_selection
 from gpu_env.manifests.catalog import load_catalog
 from gpu_env.manifests.drivers import cuda_for_driver
 from gpu_env.model.errors import InputError, NoFitError
@@ -19,7 +17,9 @@ from gpu_env.model.request import Choice, Target
 from gpu_env.pure.fleet import merge
 from gpu_env.pure.fleet_reports import findings_line, fleet_to_json, host_line, read_report
 from gpu_env.pure.hostlist import hostlist
-from gpu_env.pure.resolver import resolve
+from gpu_env.pure.resolver.choose import resolve
+from gpu_env.slurm.nodes import SlurmNode
+from gpu_env.slurm.options import read_selection
 from gpu_env.workflows.detect import describe
 
 CATALOG = load_catalog()

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from gpu_env.manifests.catalog import load_catalog
 from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.request import Choice, Target
-from gpu_env.pure.descriptions import read_descriptions
-from gpu_env.pure.descriptions_json import hosts_to_json
-from gpu_env.pure.resolver import resolve
+from gpu_env.pure.descriptions.own_json import hosts_to_json
+from gpu_env.pure.descriptions.reader import read_descriptions
+from gpu_env.pure.resolver.choose import resolve
 from gpu_env.workflows.detect import describe
 
 SAMPLES = Path(__file__).parents[1] / "data" / "hosts"

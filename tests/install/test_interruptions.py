@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -37,6 +38,17 @@ def test_a_stopped_download_resumes_and_leaves_no_litter(cli, home, large_site, 
     assert cli(*install).json["downloaded_bytes"] < 0.4 * large_site.size
     assert list(home.glob("*/partial/*")) == list(home.glob("*/staging/*")) == []
     cli("verify")
+
+
+def test_ctrl_c_does_not_wait_for_a_silent_index(small_site, small_index):
+    released = threading.Event()
+    small_index.intercept = lambda _: released.wait()
+    install = [*small_site.install, "--index-url", small_index.url]
+    with started(*install, env={"GPU_ENV_TIMEOUT": "600"}) as process:
+        wait_until(lambda: small_index.requests)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 130
+    released.set()
 
 
 def test_a_file_that_changes_in_mid_resume_is_fetched_afresh(cli, home, large_site, large_index):

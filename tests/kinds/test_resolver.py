@@ -5,7 +5,7 @@ import pytest
 from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.request import Choice, Needs
 from gpu_env.pure.fit import misfit
-from gpu_env.pure.resolver import resolve
+from gpu_env.pure.resolver.choose import resolve
 from tests.support.hosts import host
 
 ARM = {"platform": "linux-aarch64"}

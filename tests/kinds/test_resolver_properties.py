@@ -11,7 +11,7 @@ from gpu_env.model.request import Choice
 from gpu_env.model.versions import numbers
 from gpu_env.pure.architectures import KNOWN, in_order
 from gpu_env.pure.fit import misfit
-from gpu_env.pure.resolver import resolve
+from gpu_env.pure.resolver.choose import resolve
 from tests.support.hosts import host
 
 FLOORS = {

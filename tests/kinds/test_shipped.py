@@ -7,7 +7,7 @@ from gpu_env.manifests.drivers import cuda_for_driver
 from gpu_env.manifests.folder import SHIPPED
 from gpu_env.manifests.manifest_file import manifest_text, read_manifest
 from gpu_env.model.request import Choice
-from gpu_env.pure.resolver import resolve
+from gpu_env.pure.resolver.choose import resolve
 from tests.support.hosts import host
 from tools.every_kind import variants
 

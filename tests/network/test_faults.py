@@ -131,6 +131,14 @@ def test_a_login_page_is_called_one(install, home, large_index, content_type, on
     assert files_under(home) == []
 
 
+def test_a_login_page_is_called_one_where_the_server_obeys_ranges(install, large_index):
+    def login(request):
+        return request.reply(416) if request.headers["Range"] else request.reply(200, LOGIN_PAGE)
+
+    large_index.intercept = for_wheels(login)
+    assert "login page" in install(code=4).err
+
+
 def test_a_file_of_another_size_is_refused_at_once(install, large_index):
     def huge(request):
         request.start(200, {"Content-Length": 10**12})

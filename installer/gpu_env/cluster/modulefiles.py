@@ -11,7 +11,7 @@ from gpu_env.model.environment import Environment
 from gpu_env.model.versions import major, numbers
 from gpu_env.pure import architectures
 from gpu_env.pure.activation import SETTINGS
-from gpu_env.pure.activation_auto import candidates
+from gpu_env.pure.auto import candidates
 from gpu_env.pure.gpu_names import MODELS
 
 LUA, TCL = "lua/gpu-env", "tcl/gpu-env"

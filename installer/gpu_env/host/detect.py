@@ -10,7 +10,7 @@ from gpu_env.host.smi import ask_smi
 from gpu_env.manifests.drivers import cuda_for_driver
 from gpu_env.model.driver import DriverProbe
 from gpu_env.model.host import Gpu, Host
-from gpu_env.pure.descriptions_values import JETSON, Description
+from gpu_env.pure.descriptions.values import JETSON, Description
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _NO_DEVICE = 100

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpu_env import child
 from gpu_env.model.host import Gpu
-from gpu_env.pure.descriptions_values import DRIVER
+from gpu_env.pure.descriptions.values import DRIVER
 from gpu_env.pure.gpu_names import gpu_named
 
 _GPU_FOLDERS = "proc/driver/nvidia/gpus"

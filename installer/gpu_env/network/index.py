@@ -3,6 +3,7 @@
 import json
 import threading
 from dataclasses import dataclass
+from functools import partial
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -13,7 +14,7 @@ from packaging.utils import canonicalize_name
 from gpu_env.files import decode
 from gpu_env.model.errors import FetchError
 from gpu_env.network import urls
-from gpu_env.network.retry import persist
+from gpu_env.network.retry import persist, unless_stopped
 from gpu_env.network.session import LOGIN_HINT, NotFound, get
 from gpu_env.pure.wording import size
 
@@ -55,8 +56,9 @@ def read_links(
         with get(session, url, {"Accept": _ACCEPT}) as response:
             return response.raw.read(PAGE_LIMIT + 1, decode_content=True), response.url
 
+    stop = stop or threading.Event()
     try:
-        page, final_url = persist(attempt, url, stop or threading.Event())
+        page, final_url = persist(partial(unless_stopped, attempt, stop), url, stop)
     except NotFound:
         return []
     # Only a page on disk may point to files on disk.

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from gpu_env.model.errors import FetchError
@@ -22,6 +23,23 @@ class Hiccup(Exception):
 
 class Stopped(Exception):
     """The work was called off, by Ctrl-C or by a failure elsewhere."""
+
+
+def unless_stopped(work: Callable[[], _T], stop: threading.Event) -> _T:
+    """Do `work` in a daemon thread, so that Ctrl-C never waits for a socket."""
+    future: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([future], timeout=0.1).done:
+        if stop.is_set():
+            raise Stopped
+    return future.result()
 
 
 def persist(

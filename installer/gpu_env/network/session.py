@@ -29,6 +29,10 @@ class NotFound(FetchError):
     """The server has no such page."""
 
 
+class TooShort(FetchError):
+    """The file ends before the range that was asked for."""
+
+
 class _SystemTrust(HTTPAdapter):
     """Trusts the system's CA store too, where a campus puts its own authority."""
 
@@ -113,7 +117,7 @@ def _check_status(response: requests.Response, url: str) -> None:
         raise Hiccup(cause, wait=_retry_after(response.headers.get("Retry-After", "")))
     if status in (401, 403, 407, 511):
         raise FetchError(message, cause=cause, hint=LOGIN_HINT)
-    failure = NotFound if status in (404, 410) else FetchError
+    failure = {404: NotFound, 410: NotFound, 416: TooShort}.get(status, FetchError)
     raise failure(message, cause=cause, hint="try another index with --index-url")
 
 

@@ -4,6 +4,7 @@ import itertools
 import queue
 import re
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import requests
@@ -11,7 +12,7 @@ import requests
 from gpu_env.model.errors import FetchError
 from gpu_env.model.reporter import Reporter
 from gpu_env.network.retry import Hiccup, persist
-from gpu_env.network.session import LOGIN_HINT, get, new_session
+from gpu_env.network.session import LOGIN_HINT, TooShort, get, new_session
 from gpu_env.network.settings import Settings
 from gpu_env.network.spool import Range, Spool, WrongBytes
 
@@ -100,7 +101,13 @@ class Connections:
             if spool.missing(*job.part):
                 raise Hiccup("the reply ended early")
 
-        persist(attempt, download.url, self._stop, lambda: self._kept)
+        try:
+            persist(attempt, download.url, self._stop, lambda: self._kept)
+        except TooShort:
+            # What stands there in its place makes the better message.
+            with suppress(Hiccup), get(session, download.url, {}) as whole:
+                _offered(whole, spool)
+            raise
 
     def _receive(self, response: requests.Response, spool: Spool, offset: int, end: int) -> None:
         start = offset

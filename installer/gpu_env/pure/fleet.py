@@ -11,9 +11,9 @@ from gpu_env.model.manifest import Catalog
 from gpu_env.model.request import Choice
 from gpu_env.pure import fit
 from gpu_env.pure.hostlist import hostlist, natural
-from gpu_env.pure.resolver import resolve
-from gpu_env.pure.resolver_request import Request
-from gpu_env.pure.resolver_wheels import attempt
+from gpu_env.pure.resolver.choose import resolve
+from gpu_env.pure.resolver.request import Request
+from gpu_env.pure.resolver.wheels import attempt
 
 
 def merge(catalog: Catalog, reports: Iterable[Node]) -> Fleet:

@@ -9,7 +9,7 @@ from typing import Any
 from gpu_env.model.finding import Finding
 from gpu_env.model.fleet import Fleet, Node
 from gpu_env.model.host import Host
-from gpu_env.pure.descriptions_json import FORMAT, host_to_json, read_host
+from gpu_env.pure.descriptions.own_json import FORMAT, host_to_json, read_host
 
 # A site's prolog may print as well, so our lines are marked.
 _MARK = "gpu-env-report:"

@@ -11,7 +11,7 @@ from gpu_env.model.errors import InputError
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix.locate import home, installed, locate
 from gpu_env.prefix.record import load
-from gpu_env.pure.activation_auto import choose
+from gpu_env.pure.auto import choose
 from gpu_env.pure.shells import SHELLS, activation_code
 
 

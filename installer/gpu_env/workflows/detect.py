@@ -11,7 +11,7 @@ from gpu_env.host.detect import detect_host
 from gpu_env.manifests.drivers import cuda_for_driver
 from gpu_env.model.host import PLATFORMS, Gpu, Host
 from gpu_env.model.request import Target
-from gpu_env.pure.descriptions_values import (
+from gpu_env.pure.descriptions.values import (
     JETSON,
     Description,
     is_jetson,
@@ -51,7 +51,7 @@ def _read_flags(target: Target) -> Description:
 
 
 def _read_file(path: Path, flags: Description) -> Iterator[Host]:
-    from gpu_env.pure.descriptions import read_descriptions
+    from gpu_env.pure.descriptions.reader import read_descriptions
 
     source = "standard input" if str(path) == "-" else str(path)
     text = read_text(path, what="host description", limit=_FILE_LIMIT)

@@ -15,7 +15,7 @@ from gpu_env.model.request import Choice
 from gpu_env.prefix.locate import installed
 from gpu_env.prefix.record import open_environment
 from gpu_env.pure.diff import Diff, Side, compare
-from gpu_env.pure.resolver import resolve
+from gpu_env.pure.resolver.choose import resolve
 
 
 def diff(a: str, b: str, manifests: Sequence[Path], reporter: Reporter) -> Diff:

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gpu_env.cluster.slurm_jobs import Job, explain_failure, run_jobs
-from gpu_env.cluster.slurm_nodes import SlurmNode, select_nodes
 from gpu_env.host.programs import Finished
 from gpu_env.manifests.catalog import load_catalog
 from gpu_env.model.finding import Finding, any_failed
@@ -16,6 +14,8 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.prefix.locate import locate
 from gpu_env.pure.fleet import merge
 from gpu_env.pure.fleet_reports import read_report
+from gpu_env.slurm.jobs import Job, explain_failure, run_jobs
+from gpu_env.slurm.nodes import SlurmNode, select_nodes
 
 _ON_NODE = (sys.executable, "-P", "-m", "gpu_env.workflows.fleet_node")
 _GPUS_WITHHELD = Finding(

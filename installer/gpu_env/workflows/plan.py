@@ -6,8 +6,8 @@ from pathlib import Path
 from gpu_env.manifests.catalog import load_catalog
 from gpu_env.model.plan import Plan
 from gpu_env.model.request import Choice, Needs, Target
-from gpu_env.pure.resolver import resolve
-from gpu_env.pure.resolver_survey import Verdict, survey
+from gpu_env.pure.resolver.choose import resolve
+from gpu_env.pure.resolver.survey import Verdict, survey
 from gpu_env.workflows.detect import describe
 
 

@@ -58,8 +58,8 @@ def command(
     --env implies --smoke, and `--env auto` proves the one that fits each node best.
     """
     from gpu_env.cli.progress import reporter
-    from gpu_env.cluster.slurm_options import read_selection
     from gpu_env.pure.fleet_reports import fleet_to_json
+    from gpu_env.slurm.options import read_selection
     from gpu_env.workflows.fleet import environment_for_nodes, exit_code, survey
 
     named = [f"--{name}={value}" for name, value in for_srun.items() if value is not None]

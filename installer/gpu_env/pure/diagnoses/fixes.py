@@ -17,7 +17,7 @@ from gpu_env.pure import needs as inference
 from gpu_env.pure import sonames
 from gpu_env.pure.activation import ACTIVE
 from gpu_env.pure.diagnoses.evidence import Evidence
-from gpu_env.pure.resolver import resolve
+from gpu_env.pure.resolver.choose import resolve
 
 _PATH = "LD_LIBRARY_PATH"
 

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 
-from gpu_env.cluster.slurm_nodes import SlurmNode
-from gpu_env.cluster.slurm_options import wrong_options
 from gpu_env.host.programs import Finished, run_program
 from gpu_env.model.finding import Finding
 from gpu_env.model.reporter import Reporter
 from gpu_env.pure.hostlist import hostlist
 from gpu_env.pure.wording import counted
+from gpu_env.slurm.nodes import SlurmNode
+from gpu_env.slurm.options import wrong_options
 
 _CANCEL_TIMEOUT = 10
 _NOTE_EVERY = 50

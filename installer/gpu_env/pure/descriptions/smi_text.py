@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpu_env.model.host import Gpu
-from gpu_env.pure.descriptions_values import DRIVER, RELEASE, Description, Unreadable
+from gpu_env.pure.descriptions.values import DRIVER, RELEASE, Description, Unreadable
 from gpu_env.pure.gpu_names import gpu_named
 
 # Every pattern here sees lines whose runs of white space are one space.

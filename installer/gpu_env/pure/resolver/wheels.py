@@ -8,7 +8,7 @@ from gpu_env.model.manifest import Candidate, Manifest
 from gpu_env.model.plan import Plan, Support, Wheel
 from gpu_env.model.versions import major, numbers
 from gpu_env.pure import architectures, fit
-from gpu_env.pure.resolver_request import Request
+from gpu_env.pure.resolver.request import Request
 from gpu_env.pure.wording import listed
 
 

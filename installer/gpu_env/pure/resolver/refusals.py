@@ -9,8 +9,8 @@ from gpu_env.model.host import Host
 from gpu_env.model.manifest import Manifest
 from gpu_env.model.versions import major
 from gpu_env.pure import fit
-from gpu_env.pure.resolver_request import Request
-from gpu_env.pure.resolver_wheels import Attempt, attempt
+from gpu_env.pure.resolver.request import Request
+from gpu_env.pure.resolver.wheels import Attempt, attempt
 from gpu_env.pure.wording import listed
 
 _APART = "install for each of them under its own --name"

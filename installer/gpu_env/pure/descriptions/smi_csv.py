@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from gpu_env.model.host import Gpu
 from gpu_env.model.versions import major
-from gpu_env.pure.descriptions_values import DRIVER, RELEASE, Description, Unreadable
+from gpu_env.pure.descriptions.values import DRIVER, RELEASE, Description, Unreadable
 from gpu_env.pure.gpu_names import arch_of, has_brand
 
 _COLUMNS = {"name": "name", "gpu_name": "name", "driver_version": "driver", "compute_cap": "arch"}

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpu_env.model.errors import InputError
-from gpu_env.pure.descriptions_csv import is_csv, read_csv
-from gpu_env.pure.descriptions_json import read_document
-from gpu_env.pure.descriptions_smi import START, read_reports
-from gpu_env.pure.descriptions_values import Description, Unreadable
+from gpu_env.pure.descriptions.own_json import read_document
+from gpu_env.pure.descriptions.smi_csv import is_csv, read_csv
+from gpu_env.pure.descriptions.smi_text import START, read_reports
+from gpu_env.pure.descriptions.values import Description, Unreadable
 from gpu_env.pure.gpu_names import has_arm_cpu
 from gpu_env.pure.wording import size
 

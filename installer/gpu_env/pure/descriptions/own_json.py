@@ -8,7 +8,7 @@ from typing import Any
 from gpu_env.model.errors import InputError
 from gpu_env.model.host import Gpu, Host, OpenClDevice
 from gpu_env.model.versions import numbers
-from gpu_env.pure.descriptions_values import (
+from gpu_env.pure.descriptions.values import (
     RELEASE,
     Description,
     Unreadable,

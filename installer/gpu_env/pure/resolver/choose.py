@@ -9,9 +9,10 @@ from gpu_env.model.manifest import Catalog, Manifest
 from gpu_env.model.plan import Plan, Rejection
 from gpu_env.model.request import Choice, Needs
 from gpu_env.model.versions import numbers
-from gpu_env.pure import architectures, fit, resolver_errors
-from gpu_env.pure.resolver_request import AUTO, Request, find_kind, make_request
-from gpu_env.pure.resolver_wheels import Attempt, attempt
+from gpu_env.pure import architectures, fit
+from gpu_env.pure.resolver import refusals
+from gpu_env.pure.resolver.request import AUTO, Request, find_kind, make_request
+from gpu_env.pure.resolver.wheels import Attempt, attempt
 from gpu_env.pure.wording import listed
 
 _NO_NEEDS = Needs()
@@ -24,7 +25,7 @@ def resolve(
     """Choose wheels that run on every host. Raises NoFitError or InputError."""
     named = None if choice.kind.strip().lower() == AUTO else find_kind(catalog, choice.kind)
     request = make_request(catalog, named, choice, needs)
-    resolver_errors.check_one_platform(hosts)
+    refusals.check_one_platform(hosts)
     if named:
         plan = _take(catalog, named, hosts, request, force=choice.force)
     else:
@@ -84,7 +85,7 @@ def _instead(
         return f"use `--kind {best.kind}`, which fits"
     if _too_exotic(kinds, hosts):
         return f"no CUDA kind supports this GPU: use `--kind {_OPENCL}`"
-    return resolver_errors.no_kind(kinds, hosts, request).hint
+    return refusals.no_kind(kinds, hosts, request).hint
 
 
 def _pick(catalog: Catalog, hosts: Sequence[Host], request: Request) -> Plan:
@@ -104,10 +105,10 @@ def _pick(catalog: Catalog, hosts: Sequence[Host], request: Request) -> Plan:
         )
     if not (fit.any_driver(hosts) or any(host.described and host.gpus for host in hosts)):
         example = next((tried for tried in attempts if tried.fits), attempts[0])
-        raise resolver_errors.no_driver(hosts, example.plan.kind)
+        raise refusals.no_driver(hosts, example.plan.kind)
     best = _best(attempts, hosts)
     if best is None:
-        raise resolver_errors.no_kind(kinds, hosts, request)
+        raise refusals.no_kind(kinds, hosts, request)
     rejected = [
         Rejection(tried.plan.kind, _why_not(tried, best, hosts))
         for tried in reversed(attempts)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
 from gpu_env.model.plan import Plan
-from gpu_env.pure import architectures, fit, resolver_errors
-from gpu_env.pure.resolver import cuda_kinds
-from gpu_env.pure.resolver_request import Request
-from gpu_env.pure.resolver_wheels import attempt
+from gpu_env.pure import architectures, fit
+from gpu_env.pure.resolver import refusals
+from gpu_env.pure.resolver.choose import cuda_kinds
+from gpu_env.pure.resolver.request import Request
+from gpu_env.pure.resolver.wheels import attempt
 
 _WITHOUT_CUDA = {
     "opencl": "uses the machine's own OpenCL drivers, if it has any; no CUDA",
@@ -27,7 +28,7 @@ class Verdict:
 
 def survey(catalog: Catalog, hosts: Sequence[Host]) -> list[Verdict]:
     """Whether each kind, with its default components, would install for these hosts."""
-    resolver_errors.check_one_platform(hosts)
+    refusals.check_one_platform(hosts)
     others = [manifest for manifest in catalog.values() if manifest.family != "cuda"]
     verdicts = []
     for manifest in (*cuda_kinds(catalog), *others):

@@ -1,0 +1,1 @@
+"""Sending jobs to a cluster's nodes through the site's own Slurm."""
