@@ -201,3 +201,61 @@ def test_nvidias_wheels_install_from_the_index_and_say_what_did_not_run(cli):
     assert not Path(result.json["prefix"], "lib/libOpenCL.so.1").exists()
     cli("smoke", code=5)
     cli("verify")
+
+
+def test_two_paths_to_one_prefix_are_one_environment(cli, tmp_path, small_site):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "alias").symlink_to("real")
+    cli(*small_site.install, *small_site.local, "--prefix", "alias/cuda")
+    assert cli(*small_site.install, "--prefix", "real/cuda").json["name"] == "site"
+    cli("remove", "alias/cuda")
+    assert cli("list", "--json").json["environments"] == []
+
+
+def test_a_prefix_among_the_names_follows_their_rules(cli, home, tmp_path, small_site):
+    (tmp_path / "alias").symlink_to("home")
+    install = [*small_site.install, *small_site.local, "--prefix"]
+    cli(*install, "alias/envs/site")
+    cli("verify", "--env", "site")
+    assert "reserved" in cli(*install, home / "envs/auto", code=2).err
+    assert "after its folder" in cli(*install, home / "envs/one", "--name", "two", code=2).err
+
+
+def test_a_home_called_dot_gpu_env_does_not_make_its_parent_a_prefix(cli, tmp_path, small_site):
+    env = {"GPU_ENV_HOME": tmp_path / ".gpu-env"}
+    cli(*small_site.install, *small_site.local, env=env)
+    before = files_under(tmp_path)
+    cli(*small_site.install, "--prefix", ".", env=env, code=2)
+    cli("remove", tmp_path, env=env, code=2)
+    assert files_under(tmp_path) == before
+
+
+@pytest.mark.parametrize(("options", "name"), [(["--name", "mine"], "mine"), ([], "opencl")])
+def test_another_kind_keeps_a_name_that_the_user_chose(cli, small_site, options, name):
+    cli(*small_site.install, *small_site.local, "--prefix", "cuda", *options)
+    other = ["--kind", "opencl", "--prefix", "cuda", "--replace", "--no-smoke", "--json"]
+    assert cli("install", *other).json["name"] == name
+
+
+def test_a_reinstall_says_where_it_leaves_the_users_files(cli, home, small_site):
+    cli(*small_site.install, *small_site.local, "--only", "runtime")
+    old = (home / "envs/site").resolve()
+    (old / "lib/libmine.so").write_text("mine")
+    warnings = cli(*small_site.install, *small_site.local).err
+    assert "lib/libmine.so" in warnings and str(old) in warnings
+    assert (old / "lib/libmine.so").read_text() == "mine"
+
+
+def test_what_is_in_the_way_in_a_given_folder_is_named(cli, tmp_path, small_site):
+    (tmp_path / "given").mkdir()
+    cli(*small_site.install, *small_site.local, "--prefix", "given")
+    (tmp_path / "given/include").unlink()
+    (tmp_path / "given/include").mkdir()
+    assert f"{tmp_path}/given/include is in the way" in cli("verify", "--repair", code=1).err
+
+
+def test_a_renamed_prefix_is_not_called_someone_elses(cli, tmp_path, small_site):
+    cli(*small_site.install, *small_site.local, "--prefix", "cuda")
+    (tmp_path / "cuda").rename(tmp_path / "renamed")
+    assert "not the path that it was installed at" in cli("remove", "./renamed", code=2).err
+    assert f"{tmp_path}/cuda holds no" in cli("verify", code=2).err

@@ -57,9 +57,12 @@ def locate(reference: str | None) -> str:
     if not chosen:
         if known:
             return list(known.values())[-1]
+        lost = list(registered().values())
         raise InputError(
             "no environment is installed",
-            cause=f"there is none in {home()}",
+            cause=f"{lost[-1]} holds no readable {RECORD}"
+            if lost
+            else f"there is none in {home()}",
             hint="run `gpu-env install`, or name a shared one with --env PREFIX",
         )
     if chosen in known:

@@ -41,9 +41,15 @@ def link_of(name: str) -> Path:
     return Path(locate.names_folder(), name)
 
 
+def same_place(one: str | Path, other: str | Path) -> bool:
+    """On a cluster, /home/ada and /gpfs/home/ada are often one folder."""
+    one, other = Path(one), Path(other)
+    return one.name == other.name and os.path.realpath(one.parent) == os.path.realpath(other.parent)
+
+
 def free_name(wanted: str, prefix: Path) -> str:
     """`wanted`, or `wanted-2` and so on where an environment elsewhere has that name."""
-    taken = {name for name, path in locate.installed().items() if Path(path) != prefix}
+    taken = {name for name, path in locate.installed().items() if not same_place(path, prefix)}
     numbered = (f"{wanted}-{number}" for number in itertools.count(2))
     return next(name for name in itertools.chain([wanted], numbered) if name not in taken)
 
@@ -64,14 +70,14 @@ def register(name: str, prefix: Path) -> None:
 
 def unregister(prefix: Path, *, but: str | None = None) -> None:
     for name, path in locate.registered().items():
-        if Path(path) == prefix and name != but:
+        if same_place(path, prefix) and name != but:
             link_of(name).unlink()
 
 
 @contextmanager
 def forgetting_if_absent(prefix: Path) -> Iterator[None]:
     """Take back a name given inside the block, if that left nothing at `prefix`."""
-    had_name = str(prefix) in locate.registered().values()
+    had_name = any(same_place(path, prefix) for path in locate.registered().values())
     try:
         yield
     finally:

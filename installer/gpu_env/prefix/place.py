@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Self
 
 from gpu_env.files import make_folders
-from gpu_env.model.errors import InputError
-from gpu_env.prefix.locate import RECORD
+from gpu_env.model.errors import GpuEnvError, InputError
+from gpu_env.prefix.locate import RECORD, home, is_environment
 from gpu_env.store.entries import Store
 
 DEPOT = ".gpu-env"
@@ -48,8 +48,16 @@ class Place:
         beside, inside = depots(prefix)
         if not os.path.lexists(prefix) or _target(prefix).startswith(f"{beside.name}/"):
             return cls(prefix, beside, prefix)
-        if prefix.is_dir() and (inside.is_dir() or set(os.listdir(prefix)) <= {"lost+found"}):
+        # GPU_ENV_HOME=~/.gpu-env does not make ~ a prefix.
+        has_depot = inside.is_dir() and os.path.realpath(inside) != os.path.realpath(home())
+        if has_depot or (prefix.is_dir() and set(os.listdir(prefix)) <= {"lost+found"}):
             return cls(prefix, inside, inside / "current")
+        if is_environment(str(prefix)):
+            raise InputError(
+                f"refusing to change {prefix}",
+                cause="it is a copy of an environment, or not the path that it was installed at",
+                hint="give the prefix that `gpu-env list` shows; if you renamed it, undo that",
+            )
         raise InputError(
             f"refusing to change {prefix}",
             cause="it is not an empty folder, and gpu-env did not make it",
@@ -99,6 +107,12 @@ class Place:
             if _target(entrance) != target:
                 if entrance.is_symlink():
                     entrance.unlink()
+                elif entrance.exists():
+                    raise GpuEnvError(
+                        f"cannot wire {self.prefix}",
+                        cause=f"{entrance} is in the way, and gpu-env did not make it",
+                        hint="move it out of the prefix, then run the same command again",
+                    )
                 entrance.symlink_to(target)
 
     def withdraw(self) -> None:

@@ -1,6 +1,7 @@
 """Making a plan real: fetch into the store, then wire the prefix."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from gpu_env.model.plan import Plan
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Destination, Sources
 from gpu_env.prefix import locate, names, record
-from gpu_env.prefix.place import Place
+from gpu_env.prefix.place import Place, generation_of
 from gpu_env.prefix.wiring import design, wire
 from gpu_env.prefix.workspace import hold_home, hold_place, supply
 from gpu_env.pure import reinstall
@@ -39,6 +40,8 @@ def build(
             if old and _is_same(old, environment):
                 environment = old
             else:
+                if old:
+                    _warn_of_strangers(old, reporter)
                 environment = wire(place, environment, files)
 
         if home.writable:
@@ -52,6 +55,8 @@ def _choose_prefix(plan: Plan, where: Destination) -> Path:
     name = where.name or plan.kind
     if where.prefix:
         prefix = Path(os.path.abspath(os.path.expanduser(where.prefix)))
+        if names.same_place(prefix, names.link_of(prefix.name)):
+            prefix = _prefix_in_home(prefix.name, where)
     else:
         prefix = Path(locate.installed().get(name) or names.link_of(name))
         if name in locate.registered() and Path(locate.registered()[name]) != prefix:
@@ -67,12 +72,23 @@ def _choose_prefix(plan: Plan, where: Destination) -> Path:
     return prefix
 
 
+def _prefix_in_home(name: str, where: Destination) -> Path:
+    names.check_name(name)
+    if where.name not in (None, name):
+        raise InputError(
+            f"cannot use the name {where.name!r}",
+            cause=f"a prefix in {locate.names_folder()} is named after its folder, {name}",
+            hint="leave out --prefix or --name",
+        )
+    return names.link_of(name)
+
+
 def _choose_name(
     plan: Plan, where: Destination, prefix: Path, old: Environment | None, reporter: Reporter
 ) -> str:
     if prefix.parent == Path(locate.names_folder()):
         return prefix.name
-    wanted = where.name or (old.name if old and old.plan.kind == plan.kind else plan.kind)
+    wanted = where.name or (old.name if old and _keeps_name(old, plan) else plan.kind)
     name = names.free_name(wanted, prefix)
     if name == wanted:
         return name
@@ -88,6 +104,21 @@ def _choose_name(
         cause=f"it is the environment at {elsewhere}",
         hint=f"choose another --name, or run `gpu-env remove {wanted}` first",
     )
+
+
+def _keeps_name(old: Environment, plan: Plan) -> bool:
+    """A name that came from the kind follows the kind. One that the user chose stays."""
+    from_kind = re.fullmatch(rf"{re.escape(old.plan.kind)}(-[0-9]+)?", old.name)
+    return old.plan.kind == plan.kind or not from_kind
+
+
+def _warn_of_strangers(old: Environment, reporter: Reporter) -> None:
+    if paths := record.strangers(old):
+        others = f" and {len(paths) - 1} more" if paths[1:] else ""
+        reporter.warn(
+            f"gpu-env did not install {paths[0]}{others}, which the new {old.prefix} will lack: "
+            f"look in {generation_of(old.prefix)}"
+        )
 
 
 def _installed_at(place: Place) -> Environment | None:
