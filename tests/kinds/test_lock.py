@@ -89,6 +89,7 @@ def test_a_failure_loses_nothing(cli, index, tmp_path):
     assert "uv" in (tmp_path / "pylock.toml").read_text()
     cli("lock", *SITE, "--offline", "-o", "pylock.new.toml", code=4)
     assert not (tmp_path / "pylock.new.toml").exists()
+    assert "standard output" in cli("lock", *SITE, "--index-url", index.url, "-o", "-", code=2).err
 
 
 def installed_by(tool, tmp_path):

@@ -94,3 +94,10 @@ def test_a_bad_kind_or_release_is_refused(wheels, catalog, kind, cuda):
 )
 def test_a_component_is_named_after_its_project(project, component):
     assert component_of(project) == component
+
+
+def test_wheels_of_two_cuda_majors_make_no_kind(cli, tmp_path):
+    for major in (11, 12):
+        build_wheel(tmp_path / "both", f"nvidia-cublas-cu{major}", f"{major}.1", {"a": b"1"})
+    result = cli("manifest", "--kind", "site", "--cuda", "11.8", "-o", "new.toml", "both", code=2)
+    assert "nvidia-cublas-cu11 and nvidia-cublas-cu12" in result.err

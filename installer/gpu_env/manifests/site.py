@@ -24,6 +24,7 @@ def site_manifest(kind: str, cuda: str, paths: Sequence[Path], shipped: Catalog)
                 hint="for example: `--kind site-cu124 --cuda 12.4`",
             )
     found = list(dict.fromkeys(describe_file(file) for path in paths for file in _wheels(path)))
+    _check_one_release(found)
     found.sort(key=lambda candidate: Version(candidate.wheel.version), reverse=True)
     components = tuple(sorted({candidate.wheel.component for candidate in found}))
     found.sort(key=lambda candidate: candidate.wheel.component)
@@ -50,6 +51,18 @@ def _wheels(path: Path) -> list[Path]:
         cause="the folder holds no .whl file",
         hint="fill it with `gpu-env download` or `pip download`",
     )
+
+
+def _check_one_release(found: Sequence[Candidate]) -> None:
+    """A wheelhouse may serve several kinds, and its newest cuBLAS is then for another CUDA."""
+    projects: dict[str, str] = {}
+    for wheel in (candidate.wheel for candidate in found):
+        if (other := projects.setdefault(wheel.component, wheel.name)) != wheel.name:
+            raise InputError(
+                "cannot make one kind from these wheels",
+                cause=f"{other} and {wheel.name} are both {wheel.component}, for different CUDAs",
+                hint="name only the wheels of one CUDA release",
+            )
 
 
 def _within(candidate: Candidate, components: Sequence[str]) -> Candidate:
