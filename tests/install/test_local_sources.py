@@ -134,3 +134,14 @@ def test_a_lock_and_a_wheelhouse_rebuild_it_with_no_network(
 
     arguments = ["--lock", "pylock.toml", "--wheelhouse", "wheels", "--offline"]
     assert snapshot(install_with_no_network(tmp_path, *arguments)) == snapshot(direct)
+
+
+def test_a_tilde_is_the_home_and_an_empty_path_is_refused(cli, tmp_path, small_site):
+    cli("download", *small_site.choose, *small_site.local, "--dir=~/w", env={"HOME": tmp_path})
+    assert snapshot(tmp_path / "w") == snapshot(small_site.wheels)
+    assert "empty" in cli(*small_site.install, "--prefix", "", code=2).json["error"]["cause"]
+
+
+def test_a_venv_with_nothing_to_adopt_is_named(cli, venv, small_site):
+    result = cli(*small_site.install, *small_site.local, "--adopt", venv / "nvidia")
+    assert f"nothing to adopt in {venv}/nvidia" in result.err

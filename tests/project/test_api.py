@@ -49,3 +49,10 @@ def test_install_smoke_and_activate_in_a_running_process(small_site, capfd):
         "print(*gpu_env.activate('site'), ctypes.CDLL('libcurand.so.10').answer())"
     )
     assert subprocess.check_output([sys.executable, "-c", notebook], text=True) == f"{library} 42\n"
+
+
+def test_a_target_may_hold_one_text_and_a_path_may_start_with_a_tilde(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "node.csv").write_text("NVIDIA A100, 535.104.05, 8.0\n")
+    for target in (gpu_env.Target("535.104.05", "8.0"), gpu_env.Target(files="~/node.csv")):
+        assert gpu_env.resolve(target=target).kind == "cu121"

@@ -1,6 +1,7 @@
 """Groups of options that several commands share. Each hands its command one record."""
 
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -15,7 +16,17 @@ from gpu_env.prefix.locate import installed
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-PATH = click.Path(path_type=Path, readable=False)
+
+class _Path(click.Path):
+    """A shell leaves the `~` in `--dir=~/wheels`, and turns an unset variable into ""."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("the path is empty", param, ctx)
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
+PATH = _Path(path_type=Path, readable=False)
 
 
 def comma_list(_ctx: object, _param: object, values: tuple[str, ...]) -> tuple[str, ...]:

@@ -27,6 +27,9 @@ def fill(
     """
     fetcher = Fetcher(sources, store.spools, reporter)
     venvs = [installed_wheels(folder) for folder in sources.adopt]
+    for folder, venv in zip(sources.adopt, venvs, strict=True):
+        if venv.keys().isdisjoint(canonicalize_name(wheel.name) for wheel in wheels):
+            reporter.warn(f"nothing to adopt in {folder}: it has none of the wheels still needed")
     entries: dict[str, Entry] = {}
 
     def from_spool(spool: Spool) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace as _replace
 from pathlib import Path
 
 from gpu_env.cluster.preload import preload
@@ -45,7 +46,7 @@ def resolve(
     force: bool = False,
 ) -> Plan:
     """Choose wheels for `target`, or for this host. Uses no network."""
-    return make_plan(_choice(kind, cudnn, only, extras, manifest, force), target or Target())
+    return make_plan(_choice(kind, cudnn, only, extras, manifest, force), _target(target))
 
 
 def install(
@@ -71,7 +72,7 @@ def install(
     """Install, then run the checks. A failed check is among the findings, and raises nothing."""
     return _install.install(
         _choice(kind, cudnn, only, extras, manifest, force),
-        target or Target(),
+        _target(target),
         Sources(index_url, _paths(wheelhouse), _paths(adopt), offline),
         Destination(name, _path(prefix), replace),
         reporter or Reporter(),
@@ -112,16 +113,27 @@ def _choice(
     return Choice(kind, cudnn, _words(only), _words(extras), (), _paths(manifest), force)
 
 
+def _target(target: Target | None) -> Target:
+    """Untyped callers give one text where a tuple belongs, which would be read letter by letter."""
+    target = target or Target()
+    files = [target.files] if isinstance(target.files, str | os.PathLike) else target.files
+    return _replace(target, archs=_words(target.archs), files=tuple(map(_expanded, files)))
+
+
 def _words(words: Iterable[str]) -> tuple[str, ...]:
     return tuple(word.strip() for word in (words.split(",") if isinstance(words, str) else words))
 
 
+def _expanded(path: StrPath) -> Path:
+    return Path(os.path.expanduser(path))
+
+
 def _path(path: StrPath | None) -> Path | None:
-    return None if path is None else Path(path)
+    return None if path is None else _expanded(path)
 
 
 def _paths(path: StrPath | None) -> tuple[Path, ...]:
-    return () if path is None else (Path(path),)
+    return () if path is None else (_expanded(path),)
 
 
 def _reference(env: StrPath | None) -> str | None:
