@@ -47,9 +47,12 @@ def load(cli):
     return run
 
 
+@pytest.mark.parametrize("folder_exists", [False, True])
 def test_each_library_loads_from_the_stable_prefix_whatever_the_path_offers(
-    install, load, tmp_path
+    install, load, tmp_path, folder_exists
 ):
+    if folder_exists:
+        (tmp_path / "a prefix").mkdir()
     needs_cublas = ("-Wl,--no-as-needed", tmp_path / "build" / "libcublas.so.11")
     prefix = install(
         cublas=[("libcublas.so.11", GOOD)],

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpu_env.model.environment import Environment
+from gpu_env.prefix.locate import RECORD
 from gpu_env.pure import sonames
 
 _LIBRARY = re.compile(r"(lib.+?)(-[0-9a-f]{8})?\.so(\.\d+)*")
@@ -44,18 +45,23 @@ class Shelf:
         paths = [path for paths in self.components.values() for path in paths]
         return {stem_of(path): f"{self.prefix}/{path}" for path in paths}
 
+    @property
+    def _generation(self) -> str:
+        """How the real path of each of our files starts."""
+        return os.path.realpath(f"{self.prefix}/{RECORD}").removesuffix(RECORD)
+
     def path_of(self, stem: str) -> str:
         return self.stems[stem]
 
     def strangers(self) -> list[str]:
         """The CUDA libraries in this process that come from elsewhere."""
-        inside, ours = f"{os.path.realpath(self.prefix)}/", self.stems
+        inside, ours = self._generation, self.stems
         outside = (path for path in mapped_files() if not path.startswith(inside))
         return sorted(path for path in outside if stem_of(path) in ours or sonames.parse(path))
 
     def answered(self, stem: str | None) -> str | None:
         """The file that is mapped for a library, by its stable path if it is ours."""
-        inside = f"{os.path.realpath(self.prefix)}/"
+        inside = self._generation
         paths = [path for path in mapped_files() if stem_of(path) == stem]
         path = min(paths, key=lambda path: path.startswith(inside), default=None)
         if path and path.startswith(inside):
