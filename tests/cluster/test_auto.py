@@ -9,6 +9,7 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.workflows.module import write_modules
 from tests.support.cli import PROGRAM
 from tests.support.driver import stand_in_driver
+from tests.support.environments import make_environment
 from tests.support.slurm import running_slurm
 
 A100, V100 = ("NVIDIA A100-SXM4-40GB", "8.0"), ("Tesla V100-PCIE-16GB", "7.0")
@@ -119,3 +120,15 @@ def test_activate_and_gpu_env_take_auto_too(cli, prefixes, tmp_path):
 
 def test_auto_needs_something_to_choose(cli):
     assert "GPU_ENV_HOME" in cli("run", "--env", "auto", "true", code=2).err
+
+
+@pytest.mark.parametrize(("record", "why"), [("{", "damaged"), ('{"version": 99}', "newer")])
+def test_an_unreadable_environment_is_named_and_costs_no_other(cli, tmp_path, record, why):
+    good, bad = (make_environment(tmp_path, name) for name in ("good", "bad"))
+    (bad / "gpu-env.json").unlink()
+    (bad / "gpu-env.json").write_text(record)
+    chosen = cli("run", "--env", "auto", "printenv", "GPU_ENV", env=stand_in_driver(tmp_path / "d"))
+    written = cli("module", "--dir", "m")
+    assert chosen.out == f"{good}\n"
+    assert sorted(path.name for path in tmp_path.glob("m/tcl/gpu-env/[!.]*")) == ["auto", "good"]
+    assert all("bad is left out" in done.err and why in done.err for done in (chosen, written))

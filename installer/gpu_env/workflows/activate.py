@@ -7,7 +7,7 @@ from pathlib import Path
 from gpu_env.cluster.environ import settings_of
 from gpu_env.host.detect import detect_host
 from gpu_env.model.environment import Environment
-from gpu_env.model.errors import InputError
+from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix.locate import home, installed, locate
 from gpu_env.prefix.record import load
@@ -20,11 +20,11 @@ def select(reference: str | None, reporter: Reporter) -> str:
     usual = os.environ.get("GPU_ENV")
     if (reference or usual) != "auto":
         return locate(reference)
-    environments = load_installed()
+    environments = load_installed(reporter)
     if not environments:
         raise InputError(
             "there is no environment to choose among",
-            cause=f"none is installed in {home()}",
+            cause=f"none that can be read is installed in {home()}",
             hint="run `gpu-env install`, or set GPU_ENV_HOME to the shared one",
         )
     host = detect_host()
@@ -40,9 +40,15 @@ def select(reference: str | None, reporter: Reporter) -> str:
     return str(environment.prefix)
 
 
-def load_installed() -> list[Environment]:
-    """Oldest first, each under the name that it has in this home."""
-    return [replace(load(Path(prefix)), name=name) for name, prefix in installed().items()]
+def load_installed(reporter: Reporter) -> list[Environment]:
+    """Those that can be read, oldest first, each under the name that it has in this home."""
+    environments = []
+    for name, prefix in installed().items():
+        try:
+            environments.append(replace(load(Path(prefix)), name=name))
+        except GpuEnvError as error:
+            reporter.warn(f"{name} is left out: {error.cause}; {error.hint}")
+    return environments
 
 
 def shell_code(prefix: str, shell: str | None) -> str:

@@ -20,7 +20,7 @@ def write_modules(
     folder: Path, default: str | None, reporter: Reporter
 ) -> tuple[list[Path], list[Path], str]:
     """Returns the files written, the stale files removed, and the default's name."""
-    environments = {environment.name: environment for environment in load_installed()}
+    environments = {environment.name: environment for environment in load_installed(reporter)}
     for name, environment in list(environments.items()):
         if reason := _unfit(environment):
             reporter.warn(f"{name} gets no module: {reason}; `gpu-env activate` still serves it")
