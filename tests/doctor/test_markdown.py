@@ -42,3 +42,8 @@ def test_redaction(text, clean):
 
 def test_markdown_and_json_exclude_each_other(cli):
     assert "cannot be used together" in cli("doctor", "--markdown", "--json", code=2).err
+
+
+def test_an_account_that_names_no_person_garbles_nothing():
+    text = "CUDA_ROOT is wrong; tell the admin"
+    assert redact(text, users=["root", "admin"], homes=["/root"], environ={}) == text

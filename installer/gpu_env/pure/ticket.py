@@ -21,6 +21,8 @@ _CREDENTIALS = (
 )
 _ASSIGNED_SECRET = re.compile(rf"(?i)((?:{_SECRET_WORDS})\w{{0,40}}=)[^\s&:/'\"]+")
 _REMOVED = "<removed>"
+_NOBODYS_NAMES = {"", "root", "admin", "user", "gpu", "cuda", "nvidia"}
+"""Accounts that name no person. Removing these words would garble the report, as in CUDA_ROOT."""
 
 
 def markdown(
@@ -58,7 +60,7 @@ def redact(
     text = _ASSIGNED_SECRET.sub(rf"\1{_REMOVED}", text)
     for home in sorted(filter(None, (home.rstrip("/") for home in homes)), key=len, reverse=True):
         text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text)
-    for user in sorted(filter(None, users), key=len, reverse=True):
+    for user in sorted(set(users) - _NOBODYS_NAMES, key=len, reverse=True):
         text = re.sub(rf"(?i)(?<![a-z]){re.escape(user)}(?![a-z])", "<user>", text)
     return text
 
