@@ -14,6 +14,7 @@ from gpu_env.model.host import Gpu, Host
 from gpu_env.model.program import Copy
 from gpu_env.pure.diagnoses.evidence import Evidence, Machine
 from gpu_env.pure.diagnoses.verdict import diagnose
+from gpu_env.workflows.doctor import doctor
 from tests.support.driver import stand_in_driver
 from tests.support.programs import executable, failures, library, mapped
 from tests.support.users import ALICE, public_folder
@@ -167,6 +168,18 @@ def test_a_jetson(tmp_path):
     finding = judge(detect_host(root=tmp_path))[0]
     assert (finding.id, finding.status) == ("host-unsupported", "fail")
     assert "Jetson" in finding.summary
+
+
+def test_musl_is_one_failure(tmp_path, monkeypatch):
+    def refuse(name):
+        raise OSError(22, "Invalid argument")
+
+    monkeypatch.setattr(os, "confstr", refuse)
+    [finding] = [
+        one for one in doctor([library(tmp_path / "a.so")]).findings if one.status == "fail"
+    ]
+    assert finding.id == "host-unsupported"
+    assert "musl" in finding.summary and "container" in finding.fix
 
 
 def test_a_glibc_too_old_for_every_kind():

@@ -10,6 +10,7 @@ from gpu_env.model.host import Gpu, Host
 from gpu_env.pure.diagnoses.evidence import Evidence
 from gpu_env.pure.diagnoses.verdict import diagnose
 from gpu_env.pure.logs import read_log
+from tests.support.environments import make_environment
 from tests.support.programs import executable, failures, library, mapped
 
 CANNOT_OPEN = "cannot open shared object file: No such file or directory"
@@ -79,8 +80,18 @@ def test_a_healthy_log_raises_no_alarm():
     assert [(finding.id, finding.status) for finding in judge(text)] == [("log", "skip")]
 
 
-def test_words_that_only_look_like_an_error():
-    assert read_log("cudaErrorInvalidDeviceFunction\ncuda_device_count returned 2").messages == ()
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cudaErrorInvalidDeviceFunction",
+        "cuda_device_count returned 2",
+        "pycurl.so: undefined symbol: curl_easy_init",
+        "libreadline.so.8: undefined symbol: cur_term",
+        "undefined symbol: nvme_scan",
+    ],
+)
+def test_words_that_only_look_like_an_error(line):
+    assert read_log(line).messages == ()
 
 
 def test_a_missing_driver_explains_what_follows():
@@ -100,6 +111,31 @@ def test_the_fix_for_a_log_works(tmp_path, first, paste):
     program = executable(tmp_path / "main", needs=["libcublas.so.11"])
     finding = first("library-missing", "--log", "-", input=f"libcublas.so.11: {CANNOT_OPEN}")
     assert mapped(paste(f"{finding['fix']} && {program}"), "libcublas")
+
+
+@pytest.mark.parametrize("has_driver", [True, False], ids=["GPU node", "login node"])
+def test_the_fix_for_a_compiler_keeps_what_is_in_use(
+    tmp_path, first, paste, driver_535, has_driver
+):
+    env = driver_535 if has_driver else None
+    paste("gpu-env install --kind cu118 --only cudnn,nvtx")
+    program = executable(tmp_path / "main", needs=["libcudnn.so.8", "libnvToolsExt.so.1"])
+    fix = first("compiler-data-missing", "--log", "-", input="libdevice not found", env=env)["fix"]
+    after = paste(f'{fix} && {program} && ls "$CUDA_ROOT/nvvm/libdevice"', env)
+    assert mapped(after, "libcudnn") and "libdevice.10.bc" in after
+
+
+def test_the_fix_for_a_compiler_serves_the_program_that_is_named(tmp_path, first):
+    library(tmp_path / "lib/libcublas.so.11")
+    program = executable(tmp_path / "main", needs=["libcublas.so.11"], rpath="$ORIGIN/lib")
+    finding = first("compiler-data-missing", program, "--log", "-", input="libdevice not found")
+    assert f"--for-binary {program} --kind cu118 --with nvcc" in finding["fix"]
+
+
+def test_a_fix_takes_no_name_that_is_in_use(tmp_path, first, paste):
+    make_environment(tmp_path, "cu130", "--name", "cu118", cuda="13.0")
+    finding = first("library-missing", "--log", "-", input=f"libcublas.so.11: {CANNOT_OPEN}")
+    assert paste(f"{finding['fix']} && printenv GPU_ENV").endswith("/cu118-2\n")
 
 
 def test_the_real_loaders_message_gives_the_programs_own_findings(tmp_path, cli, paste):

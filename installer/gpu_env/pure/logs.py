@@ -54,11 +54,15 @@ _PHRASES: dict[str, int | str] = {
 
 # Every pattern starts with fixed text, which keeps a search through many megabytes quick.
 _GPU = r"lib(?:cu|nv|nccl|npp)[\w.-]{1,60}"
+_GPU_SYMBOL = (
+    r"_{0,2}(?:cu(?:da|blas|dnn|fft|rand|solver|sparse|pti|file)|nccl"
+    r"|nv(?:jit|rtc|tx|vm|jpeg|fatbin|shmem))|_z\w{0,9}cudnn"
+)
 _PATTERNS: dict[str, int | str] = {
     **{rf"{name.lower()}\b": code for code, cause in CAUSES.items() for name in cause.names},
     r"version [`'](?:glibc|glibcxx)_[\d.]{1,12}' not found": "host-unsupported",
     rf"version [`']{_GPU}' not found": "library-wrong-major",
-    r"undefined symbol: (?:_{0,2}(?:cu|nv|nccl)|_z\w{0,9}cudnn)\w{1,200}": "library-shadowed",
+    rf"undefined symbol: (?:{_GPU_SYMBOL})\w{{1,200}}": "library-shadowed",
     rf"symbol \w{{1,200}},? version {_GPU} not defined": "library-shadowed",
 }
 _STATUS = re.compile(

@@ -17,11 +17,13 @@ from gpu_env.loader.programs import inspect
 from gpu_env.loader.surroundings import Surroundings
 from gpu_env.loader.system import System, read_system
 from gpu_env.manifests.catalog import load_catalog
-from gpu_env.model.errors import InputError
+from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.finding import Finding
 from gpu_env.model.host import Host
+from gpu_env.model.plan import Plan
 from gpu_env.model.program import Link, Load, Program
 from gpu_env.prefix.locate import installed
+from gpu_env.prefix.record import open_environment
 from gpu_env.pure import library_tree, ticket
 from gpu_env.pure.diagnoses.compilers import toolkit_folders
 from gpu_env.pure.diagnoses.evidence import Evidence
@@ -80,11 +82,18 @@ def doctor(paths: Sequence[Path] = (), log_file: Path | None = None) -> Report:
         programs=programs,
         copies=(*on_path.copies, *surroundings.elsewhere(os.environ, environments.values())),
         environments=environments,
+        in_use=_in_use(),
         toolkits={one: toolkit_pieces(one) for one in toolkit_folders(os.environ, programs)},
         log=log,
     )
     inspected = tuple(program for program in named if program.form != "log")
     return Report(evidence.host, tuple(diagnose(evidence, opencl)), inspected)
+
+
+def _in_use() -> Plan | None:
+    with suppress(GpuEnvError):
+        return open_environment(None).plan
+    return None
 
 
 def _read_log(path: Path) -> Log:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from gpu_env.model.driver import DriverProbe
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
+from gpu_env.model.plan import Plan
 from gpu_env.model.program import Copy, Program
 from gpu_env.pure.logs import Log
 
@@ -37,6 +38,8 @@ class Evidence:
     """The GPU libraries on this host, whether or not the loader reaches them."""
     environments: Mapping[str, str] = field(default_factory=dict)
     """The prefix of each of ours, by name."""
+    in_use: Plan | None = None
+    """What the environment holds that `gpu-env run` would take."""
     toolkits: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Folders that a compiler may be sent to, each with the pieces that it holds."""
     log: Log | None = None

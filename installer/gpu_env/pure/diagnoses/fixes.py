@@ -1,9 +1,11 @@
 """Commands that work when pasted into a POSIX shell, down to starting the program."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from shlex import join, quote
 
 from gpu_env.model.errors import GpuEnvError, NoFitError
@@ -12,7 +14,7 @@ from gpu_env.model.manifest import Catalog
 from gpu_env.model.plan import Plan
 from gpu_env.model.program import Link, Program, Want
 from gpu_env.model.request import Choice, Needs
-from gpu_env.model.versions import numbers
+from gpu_env.model.versions import major, numbers
 from gpu_env.pure import needs as inference
 from gpu_env.pure import sonames
 from gpu_env.pure.activation import ACTIVE
@@ -41,6 +43,7 @@ def install(
 ) -> str:
     """Install what a program lacks, and start it. `links` are the requests that failed."""
     needs, is_whole = _needs(program, links)
+    needs = needs if is_whole else _with_what_is_in_use(evidence, needs)
     try:
         plan = fitting(evidence.catalog, evidence.host, needs)
     except GpuEnvError as refusal:
@@ -54,7 +57,7 @@ def install(
         extras = sorted(needs.components.difference(evidence.catalog[plan.kind].default))
         cudnn = ["--cudnn", str(needs.cudnn_major)] if needs.cudnn_major else []
         choice = ["--kind", plan.kind, *cudnn, *(["--with", ",".join(extras)] if extras else [])]
-        name = f"{plan.kind}-cudnn{needs.cudnn_major}" if cudnn else plan.kind
+        name = _unused(evidence, f"{plan.kind}-cudnn{needs.cudnn_major}" if cudnn else plan.kind)
     command = join(["gpu-env", "install", *choice, *options, "--name", name])
     return " && ".join([*_clear_the_way(links), command, start(evidence, program, name)])
 
@@ -150,6 +153,30 @@ def _serves(needs: Needs, want: Want) -> bool:
         and want.cudnn_major in (None, needs.cudnn_major)
         and (not want.cuda_majors or needs.cuda_major in (None, *want.cuda_majors))
     )
+
+
+def _with_what_is_in_use(evidence: Evidence, needs: Needs) -> Needs:
+    """A fix leaves the environment in use, so the new one should give all that it gave."""
+    old = evidence.in_use
+    if not (old and old.cuda) or needs.cuda_major not in (None, major(old.cuda)):
+        return needs
+    cudnn = old.wheel("cudnn")
+    both = replace(
+        needs,
+        cuda_major=major(old.cuda),
+        cudnn_major=needs.cudnn_major or (major(cudnn.version) if cudnn else None),
+        components=needs.components | {wheel.component for wheel in old.wheels},
+    )
+    with suppress(GpuEnvError):
+        fitting(evidence.catalog, evidence.host, both)
+        return both
+    return needs
+
+
+def _unused(evidence: Evidence, name: str) -> str:
+    """`install` refuses a name whose environment would lose or change a component."""
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(one for one in names if one not in evidence.environments)
 
 
 def _short_name(program: Program) -> str:

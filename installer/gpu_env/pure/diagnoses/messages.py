@@ -51,5 +51,6 @@ def _explain(evidence: Evidence, message: Message) -> Finding:
             fix = f"use a build of the program that runs on `gpu-env install --kind {kind}`"
     else:
         id, (cause, known_fix) = message.meaning, _CAUSES[message.meaning]
-        fix = known_fix or compilers.with_nvcc(evidence, Program("", "log"))
+        program = next(iter(evidence.programs), Program("", "log"))
+        fix = known_fix or compilers.with_nvcc(evidence, program)
     return Finding(id, "fail", f'{cause}: the log has "{message.text}"', fix)
