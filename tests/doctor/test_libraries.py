@@ -112,6 +112,23 @@ def test_an_environment_that_is_installed_but_not_in_use(tmp_path, paste, mend):
     assert finding["fix"] == f"gpu-env run --env mine -- {tmp_path}/main" and mapped(maps, CUBLAS)
 
 
+def test_the_environment_that_holds_all_is_not_mixed_with_another(tmp_path, paste, mend):
+    paste("gpu-env install --kind cu118 --only runtime --name part && gpu-env install --kind cu118")
+    program = executable(tmp_path / "main", needs=["libcudart.so.11.0", CUBLAS])
+    assert mend("library-off-path", program)[0]["fix"] == f"gpu-env run --env cu118 -- {program}"
+
+
+@pytest.mark.parametrize("folder_exists", [False, True])
+def test_a_prefix_inside_a_project_is_no_part_of_it(tmp_path, paste, first, folder_exists):
+    program = executable(tmp_path / "project/main", needs=[CUBLAS])
+    prefix = program.with_name("cuda")
+    if folder_exists:
+        prefix.mkdir()
+    paste(f"gpu-env install --kind cu118 --prefix {prefix}")
+    assert first("library-off-path", "project")["fix"] == f"gpu-env run --env cu118 -- {program}"
+    first("libraries", prefix, status="pass")
+
+
 @pytest.mark.parametrize("rule", ["LD_LIBRARY_PATH", "RPATH"])
 def test_an_older_nvjitlink_wins(tmp_path, mend, driver_535, rule):
     symbol = "__nvJitLinkAddData_12_1"
@@ -160,6 +177,18 @@ def test_the_parts_of_cudnn_lie_in_two_folders(tmp_path, first):
     library(tmp_path / "ops/libcudnn.so.9", source=opening("libcudnn_ops.so", "libcudnn_cnn.so"))
     finding = first("library-shadowed", env={"LD_LIBRARY_PATH": f"{tmp_path}/ops:{tmp_path}/cnn"})
     assert all(str(part) in finding["summary"] for part in parts)
+
+
+@pytest.mark.parametrize("rule", ["RPATH", "LD_LIBRARY_PATH"])
+def test_the_fix_for_a_split_cudnn_leaves_no_part_of_it(tmp_path, home, first, paste, rule):
+    parts = [library(tmp_path / n / f"libcudnn_{n}_infer.so.8") for n in ("ops", "cnn")]
+    library(tmp_path / "ops/libcudnn.so.8", needs=[part.name for part in parts])
+    folders = f"{tmp_path}/ops:{tmp_path}/cnn"
+    rpath, env = (folders, None) if rule == "RPATH" else (None, {rule: folders})
+    program = executable(tmp_path / "main", needs=["libcudnn.so.8", CUBLAS], rpath=rpath)
+    library(tmp_path / "ops" / CUBLAS)
+    loaded = mapped(paste(first("library-shadowed", program, env=env)["fix"], env), "libcudnn")
+    assert loaded and all(path.startswith(str(home)) for path in loaded)
 
 
 def test_a_newer_cudnn_behind_the_one_in_use_is_no_fault(tmp_path, first):

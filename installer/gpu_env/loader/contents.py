@@ -10,6 +10,7 @@ from glob import escape, glob
 from gpu_env.loader.files import DAMAGED_ZIP
 from gpu_env.model.errors import InputError
 from gpu_env.model.program import Unreadable
+from gpu_env.prefix.place import DEPOT
 from gpu_env.pure import sonames
 from gpu_env.pure.wording import size
 
@@ -55,7 +56,7 @@ def of_folder(top: str) -> Contents:
                         contents.paths += [entry.path] * _may_be_elf(entry)
                     elif depth == _MAX_DEPTH:
                         contents.unreadable.append(Unreadable(entry.path, _TOO_DEEP))
-                    elif entry.name not in skipped:
+                    elif entry.name not in skipped and not entry.name.endswith(DEPOT):
                         waiting.append((entry.path, depth + 1))
         except OSError as error:
             if folder == top:

@@ -16,6 +16,8 @@ from gpu_env.loader.survey import Survey
 from gpu_env.loader.system import System
 from gpu_env.model.errors import InputError
 from gpu_env.model.program import Copy, Form, Load, Program, Unreadable
+from gpu_env.prefix.locate import is_environment
+from gpu_env.prefix.place import generation_of
 from gpu_env.pure import sonames
 
 _BESIDE = "$ORIGIN:$ORIGIN/lib:$ORIGIN/../lib"
@@ -48,7 +50,7 @@ def _meant(given: Path) -> str:
     path = Path(on_path or given).absolute()
     path.stat()
     if path.is_dir():
-        return os.path.realpath(path)
+        return str(generation_of(path) if is_environment(str(path)) else path.resolve())
     folder = path.parent.resolve()
     if folder.name == "bin" and python.is_environment(str(folder.parent)):
         elf = Files().elf(str(path))

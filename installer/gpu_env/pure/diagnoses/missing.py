@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -48,6 +48,7 @@ def gpu_libraries(evidence: Evidence) -> Iterator[Finding]:
 def _lacks(evidence: Evidence, program: Program) -> list[_Lack]:
     by_pip = {want.component for want in program.hints if want.installed_by_pip}
     impostors = {link.found.path for _, link in program.links() if link.found and _poses(link)}
+    copies = _fullest_folder_first(evidence, program)
     lacks: dict[str, _Lack] = {}
     for load, link in program.links():
         library = sonames.parse(link.name)
@@ -56,9 +57,16 @@ def _lacks(evidence: Evidence, program: Program) -> list[_Lack]:
         if program.form == "wheel" and library.component in by_pip:
             continue
         is_settled = link.name in lacks and lacks[link.name].status == "fail"
-        if not is_settled and (lack := _explain(evidence, program, load, link)):
+        if not is_settled and (lack := _explain(copies, program, load, link)):
             lacks[link.name] = lack
     return list(lacks.values())
+
+
+def _fullest_folder_first(evidence: Evidence, program: Program) -> list[Copy]:
+    """The program's own, then the host's, so that a fix mixes no toolkits where one would do."""
+    unmet = {link.name for _, link in program.links() if not link.found}
+    held = Counter(copy.folder for copy in set(evidence.copies) if copy.name in unmet)
+    return [*program.copies, *sorted(evidence.copies, key=lambda copy: -held[copy.folder])]
 
 
 def _poses(link: Link) -> bool:
@@ -70,7 +78,7 @@ def _is_impostor(copy: Copy, name: str) -> bool:
     return bool(asked and real and asked.major and real.major and asked.major != real.major)
 
 
-def _explain(evidence: Evidence, program: Program, load: Load, link: Link) -> _Lack | None:
+def _explain(copies: Sequence[Copy], program: Program, load: Load, link: Link) -> _Lack | None:
     if link.found and _poses(link):
         really = link.found.soname or link.found.real
         detail = f"{link.found.path} passes {really} off as {link.name}"
@@ -83,7 +91,7 @@ def _explain(evidence: Evidence, program: Program, load: Load, link: Link) -> _L
     asked = sonames.parse(link.name)
     kin = [
         (copy, library)
-        for copy in (*program.copies, *evidence.copies)
+        for copy in copies
         if (library := sonames.parse(copy.name)) and asked and library.stem == asked.stem
         if not _is_impostor(copy, copy.name) and "/stubs/" not in copy.path
     ]

@@ -46,7 +46,9 @@ def mixed_cudnn(evidence: Evidence) -> Iterator[Finding]:
         if pair := next(filter(None, map(_split_cudnn, program.loads)), None):
             places = (f"{link.found.path}, {BECAUSE[link.rule]}" for link in pair if link.found)
             summary = f"cuDNN's parts come from two places: {', and '.join(places)}"
-            yield Finding(_ID, "fail", summary, fixes.install(evidence, program, pair))
+            # Any part that stayed on an RPATH would mix with ours in turn.
+            parts = [link for _, link in program.links() if _is_cudnn(link)]
+            yield Finding(_ID, "fail", summary, fixes.install(evidence, program, parts))
 
 
 def loaded_twice(evidence: Evidence) -> Iterator[Finding]:
