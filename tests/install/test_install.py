@@ -86,6 +86,8 @@ def test_installing_over_a_name_does_not_change_a_version(cli, tmp_path):
         (["--kind", "cu118", "--platform", "windows-x86_64"], 2, "gpu-env download"),
         (["--kind", "cu118", "--lock", "pylock.toml"], 2, "--lock"),
         (["--kind", "cu118", "--wheelhouse", "nowhere"], 2, "no such folder"),
+        (["--kind", "cu118", "--wheelhouse", "x" * 300], 2, "cannot use the wheelhouse"),
+        (["--kind", "cu118", "--adopt", "x" * 300], 2, "cannot adopt"),
         (["--kind", "cu118", "--adopt", "nowhere"], 2, "cannot adopt"),
         (["--kind", "cu118", "--offline", "--prefix", "new"], 4, "gpu-env download"),
         (["--kind", "cu118", "--index-url", "pypi.example/simple"], 2, "https://"),

@@ -70,6 +70,7 @@ def test_an_extra_index_has_what_the_main_one_lacks(cli, tmp_path, small_site, s
         ("UV_INDEX_URL", "{url}"),
         ("config/pip/pip.conf", "[global]\nindex-url = {url}\n"),
         ("config/pip/pip.conf", "\ufeff[Global]\r\nINDEX_URL={url}\r\n"),
+        ("config/pip/pip.conf", "[global]\nindex-url = {url}  # the campus mirror\n"),
         (".pip/pip.conf", "[global]\nindex-url=https://a.test\n[install]\nindex-url={url}"),
         ("config/uv/uv.toml", "[[index]]\nurl = '{url}'\ndefault = true\n"),
         ("uv.toml", "[pip]\nindex-url = '{url}'\n"),
@@ -188,3 +189,9 @@ def test_a_sites_own_authority_is_trusted_once_named(cli, tmp_path, small_site, 
         install = [*small_site.install, "--index-url", index.url]
         assert "certificate is not trusted" in cli(*install, code=4).err
         cli(*install, env={variable: tmp_path / "campus.pem"})
+
+
+def test_find_links_may_name_a_wheel_and_no_index_is_named_as_the_cause(cli, small_site):
+    env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": small_site.wheel("cublas")}
+    cli(*small_site.install, "--only", "cublas", env=env)
+    assert "no-index" in cli(*small_site.install, env=env, code=4).err

@@ -1,5 +1,6 @@
 """Where a pinned wheel can be had."""
 
+import os
 import threading
 from collections.abc import Iterator
 from functools import cached_property
@@ -22,12 +23,15 @@ class Finder:
 
     def __init__(self, sources: Sources, stop: threading.Event | None = None) -> None:
         for folder in sources.wheelhouses:
-            if not folder.is_dir():
+            try:
+                os.listdir(folder)
+            except OSError as error:
+                absent = isinstance(error, FileNotFoundError)
                 raise InputError(
                     f"cannot use the wheelhouse {folder}",
-                    cause="it is not a folder" if folder.exists() else "there is no such folder",
+                    cause="there is no such folder" if absent else str(error.strerror),
                     hint="name the folder that `gpu-env download` filled",
-                )
+                ) from error
         self._sources = sources
         self._stop = stop
 
@@ -67,10 +71,11 @@ class Finder:
         message = f"cannot find {wheel.filename}"
         if self._sources.offline or not self.settings.indexes:
             folders = map(str, (*self._sources.wheelhouses, *self._sources.adopt))
+            ban = "--offline" if self._sources.offline else "pip's no-index setting"
             return FetchError(
                 message,
                 cause=f"there is no good copy in {listed(['the store', *folders], 'or')}, "
-                "and the network is not to be used",
+                f"and {ban} rules out the network",
                 hint="run `gpu-env download` on a machine with a network, with the same choices, "
                 "then bring its folder here and name it with --wheelhouse",
             )

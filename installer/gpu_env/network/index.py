@@ -66,6 +66,8 @@ def read_links(
 
 
 def _read_local(path: Path) -> list[Link]:
+    if path.suffix == ".whl":
+        return [Link(path.name, path.as_uri())]
     page = path / "index.html" if path.is_dir() else path
     if page.is_file():
         with page.open("rb") as file:

@@ -119,7 +119,7 @@ def _pip_files() -> Iterator[_Layer]:
     for path in (named, Path(sys.prefix, "pip.conf"), user, legacy, "/etc/pip.conf", *site):
         if not path or not os.access(path, os.R_OK):
             continue
-        parser = configparser.RawConfigParser(strict=False)
+        parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
         try:
             parser.read_string(read_text(Path(path), what="settings file", limit=_LIMIT))
         except configparser.Error:

@@ -25,7 +25,7 @@ class Mismatch(Exception):
 
 def installed_wheels(folder: Path) -> dict[str, Path]:
     """The `.dist-info` folders of a site-packages, or of a venv, by canonical project name."""
-    if not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
+    if not os.path.isdir(folder) or not os.access(folder, os.R_OK | os.X_OK):
         raise InputError(
             f"cannot adopt from {folder}",
             cause="it is not a folder that you may read",
