@@ -121,6 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
         index, size = self.server, path.stat().st_size
         start, end, status = 0, size, 200
         headers = {"Content-Type": "application/octet-stream", "ETag": f'"{size}-{index.flip}"'}
+        headers["Cache-Control"] = "max-age=365000000, immutable, public"  # As PyPI sends.
         if index.ranges:
             headers["Accept-Ranges"] = "bytes"
             if asked := re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers["Range"] or ""):
