@@ -71,6 +71,18 @@ def test_remove_keeps_other_peoples_files_unless_forced(cli, home, small_site):
     assert listed(cli) == {}
 
 
+def test_other_peoples_files_are_kept_where_the_record_is_lost(cli, home, small_site):
+    cli(*small_site.install, *small_site.local)
+    mine = (home / "envs/site").resolve() / "results.csv"
+    mine.write_text("1")
+    (home / "envs/site/gpu-env.json").unlink()
+    assert "results.csv" in cli("remove", "site", code=1).err
+    cli(*small_site.install)
+    cli("gc")
+    mine.unlink()
+    cli("remove", "site")
+
+
 def test_gc_leaves_other_things_in_the_home(cli, home, small_site):
     cli(*small_site.install, *small_site.local)
     for folder in ("envs/conda-env", "tmp", "store-v1/entries/notes"):

@@ -1,6 +1,7 @@
 """Listing and removing environments, and freeing what none of them uses."""
 
 import os
+import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,7 +95,14 @@ def _foreign_file(generation: Path) -> Path | None:
     try:
         return next((generation / path for path in record.strangers(record.load(generation))), None)
     except record.DamagedRecord:
-        return None
+        # With no list of our files, their mode tells them apart: we make each one read-only.
+        files = (path for path in generation.rglob("*") if path.name != locate.RECORD)
+        return next(filter(_is_writable_file, files), None)
+
+
+def _is_writable_file(path: Path) -> bool:
+    mode = path.lstat().st_mode
+    return stat.S_ISREG(mode) and bool(mode & stat.S_IWUSR)
 
 
 def collect_garbage(reporter: Reporter) -> Collected:
