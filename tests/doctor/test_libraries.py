@@ -112,6 +112,17 @@ def test_an_environment_that_is_installed_but_not_in_use(tmp_path, paste, mend):
     assert finding["fix"] == f"gpu-env run --env mine -- {tmp_path}/main" and mapped(maps, CUBLAS)
 
 
+def test_a_damaged_file_of_ours_is_repaired(tmp_path, home, paste, mend):
+    paste("gpu-env install --kind cu118")
+    lib = home / "envs/cu118/lib"
+    start = (lib / CUBLAS).read_bytes()[:30]
+    (lib / CUBLAS).unlink()
+    (lib / CUBLAS).write_bytes(start)
+    program = executable(tmp_path / "main", needs=[CUBLAS])
+    finding, maps = mend("library-missing", program, {"LD_LIBRARY_PATH": lib})
+    assert finding["fix"].startswith("gpu-env verify --repair --env cu118") and mapped(maps, CUBLAS)
+
+
 def test_the_environment_that_holds_all_is_not_mixed_with_another(tmp_path, paste, mend):
     paste("gpu-env install --kind cu118 --only runtime --name part && gpu-env install --kind cu118")
     program = executable(tmp_path / "main", needs=["libcudart.so.11.0", CUBLAS])

@@ -62,6 +62,10 @@ def install(
     return " && ".join([*_clear_the_way(links), command, start(evidence, program, name)])
 
 
+def repair(evidence: Evidence, program: Program, name: str) -> str:
+    return f"gpu-env verify --repair --env {quote(name)} && {start(evidence, program, name)}"
+
+
 def start(evidence: Evidence, program: Program, name: str) -> str:
     """Use the environment `name`."""
     steps, preloads = one_copy(program)

@@ -159,6 +159,10 @@ def _asker(program: Program, group: Sequence[_Lack]) -> str:
 
 def _fix(evidence: Evidence, program: Program, lacks: Sequence[_Lack]) -> str:
     links = [lack.link for lack in lacks]
+    damaged = {link.obstacle and os.path.dirname(link.obstacle.path) for link in links}
+    for name, prefix in evidence.environments.items():
+        if damaged == {f"{prefix}/lib"}:
+            return fixes.repair(evidence, program, name)
     copies = [lack.copy for lack in lacks if lack.copy]
     sites = {copy.path.partition("/nvidia/")[0] for copy in copies if "/nvidia/" in copy.path}
     if len(copies) == len(lacks) and not sites and program.form != "wheel":
