@@ -23,8 +23,10 @@ def test_a_full_disk_is_noticed_before_the_first_byte(cli, home, large_site, lar
 
 def test_a_disk_that_fills_midway_is_named_and_a_rerun_mends(cli, home, large_site, large_index):
     large_index.stall_at = 1_000_000
+    # Room that has been reserved cannot be taken midway.
+    env = refusing(home.parent, fallocate="EOPNOTSUPP")
     with small_disk(home, "120m"):
-        with started(*large_site.install, "--index-url", large_index.url) as install:
+        with started(*large_site.install, "--index-url", large_index.url, env=env) as install:
             wait_until(lambda: large_index.sent >= 1_000_000)
             (home / "someone else's").write_bytes(bytes(80_000_000))
             large_index.stall_at = None
