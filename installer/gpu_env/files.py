@@ -1,6 +1,7 @@
 """Reading what people saved, and writing files that are whole or absent."""
 
 import codecs
+import errno
 import os
 import secrets
 import stat
@@ -84,7 +85,7 @@ def make_folders(path: Path) -> None:
         path.mkdir()
     except FileExistsError:
         if not path.is_dir():
-            raise
+            raise NotADirectoryError(errno.ENOTDIR, "It is not a folder", str(path)) from None
     else:
         mode = stat.S_IMODE(path.stat().st_mode)
         if mode & 0o755 != 0o755:

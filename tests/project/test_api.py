@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -11,6 +12,11 @@ def test_every_public_name_exists_and_no_other():
     assert all(getattr(gpu_env, name) for name in gpu_env.__all__)
     with pytest.raises(AttributeError):
         gpu_env.make_plan  # noqa: B018
+
+
+def test_an_error_crosses_to_another_process():
+    error = pickle.loads(pickle.dumps(gpu_env.NoFitError("what", cause="why", hint="how")))
+    assert (str(error), error.exit_code) == ("what\n  cause: why\n  hint: how", 3)
 
 
 def test_detect(monkeypatch, tmp_path):

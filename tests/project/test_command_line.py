@@ -24,6 +24,11 @@ def test_wrong_usage_is_one_json_object(cli, arguments):
     assert cli(*arguments, "--json", code=2).json["error"]["exit_code"] == 2
 
 
+def test_a_file_in_place_of_a_folder_is_named(cli, tmp_path):
+    (tmp_path / "wheels").touch()
+    assert "not a folder" in cli("download", "--kind", "cu118", "--offline", code=1).err
+
+
 def test_a_reader_that_leaves_early_causes_no_message():
     reading, writing = os.pipe()
     os.close(reading)

@@ -13,7 +13,7 @@ from gpu_env.model.errors import GpuEnvError, InputError
 
 _INTERRUPTED = 130
 _NO_ROOM = "free some space or run `gpu-env gc`, or move to another disk with GPU_ENV_HOME"
-_NO_RIGHT = "choose a place that you may write to: GPU_ENV_HOME and --prefix move ours"
+_NO_RIGHT = "choose a place that you may write to; GPU_ENV_HOME moves gpu-env's own folder"
 _HINTS = {
     errno.ENOSPC: _NO_ROOM,
     errno.EDQUOT: _NO_ROOM,

@@ -12,6 +12,10 @@ class GpuEnvError(Exception):
         self.cause = cause
         self.hint = hint
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """The default would call the class without its keywords, in `multiprocessing` for one."""
+        return Exception.__new__, (type(self), self.message), vars(self)
+
     def __str__(self) -> str:
         return f"{self.message}\n  cause: {self.cause}\n  hint: {self.hint}"
 

@@ -72,6 +72,8 @@ def locate(reference: str | None) -> str:
         return path
     if chosen in registered() or os.sep in chosen:
         cause = f"{path} holds no readable {RECORD}"
+    elif chosen == "auto":
+        cause = "only run, activate and fleet can choose an environment on each node"
     else:
         cause = "none has that name"
     raise InputError(
