@@ -50,7 +50,7 @@ def test_a_torn_or_foreign_journal_claims_only_what_is_there(tmp_path, journal, 
         assert spool.held == held
 
 
-@pytest.mark.parametrize(("at_once", "peak"), [(1, 180), (2, 260), (4, 270)])
+@pytest.mark.parametrize(("at_once", "peak"), [(1, 180), (2, 270)])
 def test_the_peak_of_disk_use(at_once, peak):
     sizes = [(10, 20), (60, 100), (30, 50)]
     wheels = [(Wheel("", "", "", "", "", size, "", unpacked), size) for size, unpacked in sizes]

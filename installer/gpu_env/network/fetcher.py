@@ -28,6 +28,7 @@ class Fetcher:
         self._sources, self._spools, self._reporter = sources, spools, reporter
         self._connections: Connections | None = None
         self._starting = threading.Lock()
+        self._has_room = False
 
     @property
     def downloaded_bytes(self) -> int:
@@ -39,6 +40,7 @@ class Fetcher:
         def report(wheel: Wheel) -> None:
             self._reporter.finished(wheel, work(wheel))
 
+        self._has_room = at_once > 1
         with ThreadPoolExecutor(at_once) as pool:
             try:
                 ordered = sorted(wheels, key=lambda wheel: -wheel.size)
@@ -97,6 +99,7 @@ class Fetcher:
                     raise
             else:
                 spool.discard()
+                spool.close_in_background = self._has_room
                 return "resumed" if resumed else "downloaded"
         self._reporter.warn(f"the parts of {wheel.filename} do not match; fetching it afresh")
         return self._download(wheel, url, use, afresh=True)

@@ -12,7 +12,7 @@ import threading
 from pathlib import Path
 from typing import Self
 
-from gpu_env.disk import reserve, write_all
+from gpu_env.disk import write_all
 from gpu_env.model.errors import FetchError
 from gpu_env.model.plan import Wheel
 from gpu_env.network.retry import Stopped
@@ -43,6 +43,8 @@ class Spool:
         self.wheel = wheel
         self.origin = origin
         self.path = path
+        self.close_in_background = False
+        """Closing a deleted spool waits for the disk, and only then is its room free."""
         self._stop = stop
         self._have: list[Range] = []
         self._changed = threading.Condition()
@@ -73,7 +75,6 @@ class Spool:
             for start, end in re.findall(rb"(?m)^(\d{1,15}) (\d{1,15})\n", journal):
                 if int(start) < int(end) <= min(length, wheel.size):
                     spool._add(int(start), int(end))
-        reserve(spool._data, wheel.size)
         os.ftruncate(spool._journal, 0)
         write_all(spool._journal, _HEADER + b"".join(b"%d %d\n" % part for part in spool._have))
         return spool
@@ -88,7 +89,10 @@ class Spool:
     def __exit__(self, *_: object) -> None:
         with self._changed:
             self.fail(Stopped())
-            os.close(self._data)
+            if self.close_in_background:
+                threading.Thread(target=os.close, args=(self._data,)).start()
+            else:
+                os.close(self._data)
             if self._journal >= 0:
                 os.close(self._journal)
                 if not self._have:

@@ -25,7 +25,8 @@ def peak(wheels: Iterable[tuple[Wheel, int]], at_once: int) -> int:
     spools = [spool for _, spool in ordered]
     if at_once == 1:
         return max(map(sum, zip(unpacked, spools, strict=True)), default=0)
-    return max(unpacked, default=0) + sum(sorted(spools)[-at_once:])
+    # Spools are then freed in the background, which a slow disk may not keep up with.
+    return max(unpacked, default=0) + sum(spools)
 
 
 def allocated(path: Path) -> int:
