@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gpu_env.model.plan import Plan, Support
-from gpu_env.model.versions import numbers
+from gpu_env.model.versions import highest
 
 
 def losses(old: Plan, new: Plan) -> list[str]:
@@ -30,12 +30,9 @@ def keeping_components(old: Plan, new: Plan) -> Plan:
 
 
 def _common(one: Support, other: Support) -> Support:
-    def newer(*versions: str | None) -> str | None:
-        return max(filter(None, versions), key=numbers, default=None)
-
     archs = tuple(arch for arch in one.archs if arch in other.archs or not other.archs)
     return Support(
-        min_driver=newer(one.min_driver, other.min_driver),
+        min_driver=highest([one.min_driver, other.min_driver]),
         archs=archs or other.archs,
-        glibc=newer(one.glibc, other.glibc),
+        glibc=highest([one.glibc, other.glibc]),
     )

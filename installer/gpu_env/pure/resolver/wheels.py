@@ -1,12 +1,12 @@
 """Choosing the wheels of one kind for some hosts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Candidate, Manifest
 from gpu_env.model.plan import Plan, Support, Wheel
-from gpu_env.model.versions import major, numbers
+from gpu_env.model.versions import highest, major
 from gpu_env.pure import architectures, fit
 from gpu_env.pure.resolver.request import Request
 from gpu_env.pure.wording import listed
@@ -125,11 +125,7 @@ def _limits(candidate: Candidate) -> Support:
 def _together(limits: Sequence[Support]) -> Support:
     archs = [set(limit.archs) for limit in limits if limit.archs]
     return Support(
-        min_driver=_highest(limit.min_driver for limit in limits),
+        min_driver=highest(limit.min_driver for limit in limits),
         archs=architectures.in_order(set.intersection(*archs)) if archs else (),
-        glibc=_highest(limit.glibc for limit in limits),
+        glibc=highest(limit.glibc for limit in limits),
     )
-
-
-def _highest(versions: Iterable[str | None]) -> str | None:
-    return max(filter(None, versions), key=numbers, default=None)
