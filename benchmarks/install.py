@@ -1,8 +1,9 @@
 """Time a full cu118 install beside uv and pip, on the same wheels from one loopback index.
 
-    python -m benchmarks.install [--runs 5] [--cases cold slow memory]
+    python -m benchmarks.install [--runs 5] [--cases cold slow wheelhouse memory]
 
-The wheels are downloaded into `wheels/` first. It needs 12 GB of disk in TMPDIR.
+The wheels are downloaded into `wheels/` first. It needs 12 GB of disk in TMPDIR. Start it with
+`taskset` to choose its cores.
 """
 
 import argparse
@@ -61,13 +62,13 @@ def settle(wheels, scratch):
     os.sync()
 
 
-def race(index, scratch, tools, runs, title):
+def race(index, scratch, tools, runs, title, *, local=False):
     """The tools take turns, and we and uv swap places each round, so that drift hits both."""
     plan = gpu_env.resolve("cu118")
     cold, warm, disk = defaultdict(list), defaultdict(list), defaultdict(list)
     for round in range(runs):
         for tool in [tools[1], tools[0], *tools[2:]] if round % 2 else tools:
-            job = Job(tool, plan, CHOICES, index.url, scratch / tool)
+            job = Job(tool, plan, CHOICES, index.folder if local else index.url, scratch / tool)
             settle(index.folder, scratch)
             with peak_disk(scratch) as peak:
                 cold[tool].append(succeeded(job.run()))
@@ -125,7 +126,7 @@ def write_bulky_wheel(folder, megabytes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--cases", nargs="+", default=["cold", "slow", "memory"])
+    parser.add_argument("--cases", nargs="+", default=["cold", "wheelhouse", "slow", "memory"])
     parser.add_argument("--no-pip", action="store_true")
     parser.add_argument("--wheelhouse", type=Path, default=Path("wheels"))
     options = parser.parse_args()
@@ -136,6 +137,8 @@ def main():
         if "cold" in options.cases:
             tools = TOOLS[:2] if options.no_pip else TOOLS
             race(index, Path(scratch), tools, options.runs, "Cold, fast link")
+        if "wheelhouse" in options.cases:
+            race(index, Path(scratch), TOOLS[:2], options.runs, "Cold, wheelhouse", local=True)
         if "slow" in options.cases:
             index.rate = SLOW_RATE
             race(index, Path(scratch), TOOLS[:2], options.runs, "Cold, 20 MB/s a connection")

@@ -30,7 +30,8 @@ class Job:
     tool: str
     plan: Plan
     choices: list[str]
-    index_url: str
+    source: str | Path
+    """An index's address, or a folder of wheels."""
     folder: Path
 
     def target(self, name="first"):
@@ -52,6 +53,12 @@ class Job:
                 command = [sys.executable, "-m", "pip", "install", "--no-compile", "--upgrade"]
             command += ["--no-deps", "--require-hashes", "-r", requirements]
             command += ["--target", self.target(name)]
+        if isinstance(self.source, str):
+            command += ["--index-url", self.source]
+        elif self.tool == "gpu-env":
+            command += ["--offline", "--wheelhouse", self.source]
+        else:
+            command += ["--no-index", "--find-links", self.source]
         (self.folder / "tmp").mkdir(exist_ok=True)
         variables = {k: v for k, v in os.environ.items() if not k.startswith(("PIP_", "UV_"))}
         variables |= {"PIP_CONFIG_FILE": os.devnull, "UV_NO_CONFIG": "1"}
@@ -59,7 +66,7 @@ class Job:
         for variable in ("GPU_ENV_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR"):
             variables[variable] = str(self.folder / "cache")
         return subprocess.Popen(
-            [*command, "--index-url", self.index_url],
+            command,
             env=variables | (env or {}),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

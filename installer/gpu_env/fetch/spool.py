@@ -65,6 +65,8 @@ class Spool:
         self._window.places[_HASHER] = 0
         self._is_streaming = False
         self.knows_its_readers = False
+        self.is_verified_on_disk = False
+        self._has_skipped_the_disk = False
 
     @classmethod
     def whole(cls, wheel: Wheel, path: Path, stop: threading.Event) -> Self:
@@ -136,6 +138,7 @@ class Spool:
         """Keep new bytes in memory until they are read. They must then come in order."""
         with self._changed:
             self._is_streaming = is_on
+            self._has_skipped_the_disk |= is_on
             for offset, data in () if is_on else self._window.take_all():
                 self._store(offset, data)
             self._changed.notify_all()
@@ -233,3 +236,12 @@ class Spool:
         if digest.hexdigest() != self.wheel.sha256:
             cause = f"its SHA256 is {digest.hexdigest()}, and the manifest pins {self.wheel.sha256}"
             raise WrongBytes(self.wheel, self.origin, cause)
+        self.is_verified_on_disk = not self._has_skipped_the_disk
+
+    def read_verified(self, offset: int, count: int) -> bytes:
+        """For a library's threads. They lose an error, so `check` raises it too."""
+        try:
+            return os.pread(self._data, count, offset)
+        except OSError as error:
+            self.fail(error)
+            raise

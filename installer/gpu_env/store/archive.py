@@ -4,21 +4,21 @@ The SHA256 is not known yet, so nothing here trusts the bytes: the directory is 
 before the first member is written, and no member may outgrow what it declares.
 """
 
-import io
 import stat
 import struct
 import zipfile
 from collections.abc import Iterator
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from gpu_env.fetch.spool import Spool
 from gpu_env.model.wording import size
+from gpu_env.store.inflate import Damaged, inflate
 from gpu_env.store.members import folders_of, path_fault
+from gpu_env.store.stretch import Stretch
 
 MEMBER_LIMIT = 20_000
 DIRECTORY_LIMIT = 4_000_000
-_BLOCK = 512 * 1024
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 
@@ -29,7 +29,7 @@ class BadArchive(Exception):
 def read_directory(spool: Spool) -> list[zipfile.ZipInfo]:
     """The wheel's files, in the order of their bytes."""
     try:
-        with zipfile.ZipFile(SpoolFile(spool)) as archive:
+        with zipfile.ZipFile(as_file(spool)) as archive:
             listed = archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error) as error:
         raise BadArchive(f"it is not a zip file ({error})") from error
@@ -70,13 +70,13 @@ def read_member(spool: Spool, member: zipfile.ZipInfo) -> Iterator[bytes | memor
     chunks = spool.chunks(start, start + member.compress_size, member.header_offset)
     length = crc = 0
     try:
-        for chunk in _inflate(chunks) if member.compress_type else chunks:
+        for chunk in inflate(spool, member, start, chunks) if member.compress_type else chunks:
             length += len(chunk)
             if length > member.file_size:
                 raise BadArchive(f"{member.filename} holds more data than it declares")
             crc = isal_zlib.crc32(chunk, crc)
             yield chunk
-    except igzip_lib.IsalError as error:  # type: ignore[misc]  # Its stub calls it an instance.
+    except Damaged as error:
         raise BadArchive(f"{member.filename} does not inflate") from error
     finally:
         spool.finish(member.header_offset)
@@ -92,41 +92,10 @@ def _data_offset(spool: Spool, member: zipfile.ZipInfo) -> int:
     return int(member.header_offset + len(header) + name_length + extra_length)
 
 
-def _inflate(chunks: Iterator[bytes | memoryview]) -> Iterator[bytes]:
-    """Output ends on block boundaries where it can, since the kernel writes whole pages faster."""
-    inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_DEFLATE)
-    length = 0
-    for chunk in chunks:
-        while not inflater.eof and (output := inflater.decompress(chunk, _BLOCK - length % _BLOCK)):
-            yield output
-            chunk, length = b"", length + len(output)
-
-
-class SpoolFile(io.RawIOBase):
-    """The spool as the file that `zipfile` and the decompressors want."""
-
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
-        self._position = 0
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._spool.wheel.size)[whence]
-        if position < 0:
-            raise OSError("seek before the start")
-        self._position = position
-        return position
-
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position
-
-    def read(self, count: int = -1) -> bytes:
-        if count < 0:
-            count = self._spool.wheel.size - self._position
+def as_file(spool: Spool) -> Stretch:
+    def read(offset: int, count: int) -> bytes:
         if count > DIRECTORY_LIMIT:
             raise BadArchive(f"its directory is larger than {size(DIRECTORY_LIMIT)}")
-        data = self._spool.read(self._position, count)
-        self._position += len(data)
-        return data
+        return spool.read(offset, count)
+
+    return Stretch(read, 0, spool.wheel.size)

@@ -20,7 +20,7 @@ import zstandard
 from gpu_env.fetch.spool import CHUNK, Spool
 from gpu_env.model.environment import File
 from gpu_env.model.plan import Wheel
-from gpu_env.store.archive import MEMBER_LIMIT, BadArchive, SpoolFile
+from gpu_env.store.archive import MEMBER_LIMIT, BadArchive, as_file
 from gpu_env.store.entries import Contents
 from gpu_env.store.members import link_destination, parents, path_fault
 from gpu_env.system.disk import link_or_copy, write_all
@@ -44,7 +44,7 @@ _UNREADABLE = (
 def read_tars(spool: Spool, folder: Path) -> Contents:
     archive = spool.wheel
     limit = archive.unpacked_size or _UNPINNED_RATIO * archive.size
-    file = cast(IO[bytes], SpoolFile(spool))
+    file = cast(IO[bytes], as_file(spool))
     files: dict[str, File] = {}
     links: dict[str, str] = {}
     folders: set[str] = set()

@@ -1,10 +1,14 @@
 """What the operating system says of this machine, and of its user."""
 
+import functools
+import math
 import os
 import pwd
 import re
 import socket
 from contextlib import suppress
+
+from gpu_env.system import cgroups
 
 
 def platform() -> str:
@@ -24,9 +28,10 @@ def processor() -> str:
     return os.uname().machine
 
 
+@functools.cache
 def core_count() -> int:
     """The cores that this process may use, which in a job are not all."""
-    return len(os.sched_getaffinity(0))
+    return math.ceil(min(len(os.sched_getaffinity(0)), cgroups.limit("cpu")))
 
 
 def node_name() -> str:
