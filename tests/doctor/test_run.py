@@ -43,6 +43,15 @@ def test_tries_that_end_well_raise_no_alarm(tmp_path, cli, driver_535):
     assert loaded == dict.fromkeys(["libcuda.so.1", "libcublas.so.11"], "LD_LIBRARY_PATH")
 
 
+@pytest.mark.parametrize(("asker", "code"), [("libcublasLt.so.11", 0), ("libplug.so", 1)])
+def test_only_cublas_does_without_nvrtc(tmp_path, cli, driver_535, asker, code):
+    source = "void *dlopen(const char *, int); void *volatile found;\n"
+    source += '__attribute__((constructor)) void f(void) { found = dlopen("libnvrtc.so", 1); }'
+    opener = library(tmp_path / asker, source=source)
+    result = cli("doctor", "--json", *trying("libcuda.so.1", opener), env=driver_535, code=code)
+    assert failures(result) == ["library-missing"] * code
+
+
 def test_an_earlier_major_does_not_excuse_a_later_failure(tmp_path, first):
     env = {"LD_LIBRARY_PATH": library(tmp_path / "lib/libcublas.so.11").parent}
     first("library-missing", *trying("libcublas.so.11", "libcublas.so.12"), env=env)

@@ -29,6 +29,7 @@ _OPTIONAL = re.compile(
     r"lib(cupti|nvToolsExt|nvtx3|cufile|nccl|cutensor|cusparseLt|nvshmem|nvjpeg|cudss|nvcomp"
     r"|nvidia-ml|nvinfer|tensorrt|nvfatbin)"
 )
+_OPTIONAL_FOR = {"libcublasLt": "libnvrtc"}
 _DOES_GPU_WORK = re.compile(r"(?i)cuda|cudnn|gpu[^/]*$|lantern")
 _DRIVER = re.compile(r"libcuda\.so")
 
@@ -136,7 +137,9 @@ def _matters(request: Request, name: str) -> bool:
             os.path.basename(request.requester)
         )
         return bool(sonames.is_gpu_library(name) or is_of_gpu_code)
-    return sonames.is_gpu_library(name) and not _OPTIONAL.match(name)
+    asker = os.path.basename(request.requester).partition(".so")[0]
+    is_optional = _OPTIONAL.match(name) or _OPTIONAL_FOR.get(asker) == name.partition(".so")[0]
+    return sonames.is_gpu_library(name) and not is_optional
 
 
 def _refusals(trace: Trace) -> Iterator[str]:
