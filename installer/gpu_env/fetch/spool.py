@@ -21,10 +21,12 @@ from gpu_env.fetch.retry import Stopped
 from gpu_env.fetch.window import Window
 from gpu_env.model.errors import FetchError
 from gpu_env.model.plan import Wheel
-from gpu_env.system import threads
+from gpu_env.system import machine, threads
 from gpu_env.system.disk import write_all
 
 CHUNK = 256 * 1024
+# Each read hands Python's lock to another thread, and with many cores that is what takes the time.
+LARGEST_READ = CHUNK * (8 if machine.core_count() >= 8 else 1)
 _HEADER = b"gpu-env journal 1\n"
 _JOURNAL_LIMIT = 16_000_000
 _ROOM_SECONDS = 0.02  # A full window lasts longer, and waking for each chunk would cost more.
@@ -208,7 +210,7 @@ class Spool:
         """`reader` is its key among the places: what it has passed, it does not ask for again."""
         self.check()
         places, end = self._window.places, min(end, self.wheel.size)
-        while start < end and (data := self._some(start, min(start + CHUNK, end))):
+        while start < end and (data := self._some(start, min(start + LARGEST_READ, end))):
             start += len(data)
             if reader in places:
                 places[reader] = start
@@ -221,11 +223,11 @@ class Spool:
     def _some(self, start: int, end: int) -> bytes | memoryview:
         with self._changed:
             self.check()
-            while self.missing(start, end):
+            while (gaps := self.missing(start, end)) and gaps[0][0] < start + CHUNK:
                 self.while_waiting()
                 self._changed.wait(0.1)
                 self.check()
-            found = self._window.find(start, end)
+            found = self._window.find(start, gaps[0][0] if gaps else end)
         return os.pread(self._data, found - start, start) if isinstance(found, int) else found
 
     def verify(self) -> None:

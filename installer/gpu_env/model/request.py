@@ -46,7 +46,7 @@ class Sources:
     wheelhouses: tuple[Path, ...] = ()
     adopt: tuple[Path, ...] = ()
     offline: bool = False
-    connections: int = 8
+    connections: int = 12
     reuse: bool = True
     """Whether to take files that are on this machine already, without being asked."""
     programs: tuple[Path, ...] = ()

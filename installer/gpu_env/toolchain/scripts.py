@@ -5,7 +5,7 @@ Each finds the prefix from its own path, so that every install of one lock has t
 
 import re
 from collections.abc import Collection
-from importlib import resources
+from pathlib import Path
 
 from gpu_env.model.prefix_paths import NO_NVCC, NVCC, TOOLKIT
 
@@ -32,4 +32,4 @@ def toolchain_files(paths: Collection[str]) -> dict[str, str]:
 
 
 def _template(name: str) -> str:
-    return (resources.files("gpu_env.toolchain") / "templates" / name).read_text(encoding="utf-8")
+    return (Path(__file__).parent / "templates" / name).read_text(encoding="utf-8")
