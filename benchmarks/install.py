@@ -129,7 +129,10 @@ def main():
     parser.add_argument("--cases", nargs="+", default=["cold", "wheelhouse", "slow", "memory"])
     parser.add_argument("--no-pip", action="store_true")
     parser.add_argument("--wheelhouse", type=Path, default=Path("wheels"))
+    parser.add_argument("--driver", help="describe the target, so that no GPU is asked")
     options = parser.parse_args()
+    if options.driver:
+        CHOICES.extend(["--driver", options.driver])
     subprocess.run([*GPU_ENV, "download", *CHOICES, "-d", options.wheelhouse], check=True)
     print(f"{versions()}; {len(os.sched_getaffinity(0))} cores")
 

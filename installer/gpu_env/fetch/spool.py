@@ -21,12 +21,11 @@ from gpu_env.fetch.retry import Stopped
 from gpu_env.fetch.window import Window
 from gpu_env.model.errors import FetchError
 from gpu_env.model.plan import Wheel
-from gpu_env.system import machine, threads
+from gpu_env.system import threads
 from gpu_env.system.disk import write_all
 
 CHUNK = 256 * 1024
-# Each read hands Python's lock to another thread, and with many cores that is what takes the time.
-LARGEST_READ = CHUNK * (8 if machine.core_count() >= 8 else 1)
+_LARGEST_READ = 4 * CHUNK  # Each read hands Python's lock to another thread, which is slow.
 _HEADER = b"gpu-env journal 1\n"
 _JOURNAL_LIMIT = 16_000_000
 _ROOM_SECONDS = 0.02  # A full window lasts longer, and waking for each chunk would cost more.
@@ -210,7 +209,7 @@ class Spool:
         """`reader` is its key among the places: what it has passed, it does not ask for again."""
         self.check()
         places, end = self._window.places, min(end, self.wheel.size)
-        while start < end and (data := self._some(start, min(start + LARGEST_READ, end))):
+        while start < end and (data := self._some(start, min(start + _LARGEST_READ, end))):
             start += len(data)
             if reader in places:
                 places[reader] = start

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from isal import igzip_lib
 
-from gpu_env.fetch.spool import LARGEST_READ, Spool
+from gpu_env.fetch.spool import Spool
 from gpu_env.store.stretch import Stretch
 from gpu_env.system import cgroups, limits, machine
 
-_BLOCK = 2 * LARGEST_READ
-_HUGE = 250_000_000
+_BLOCK = 1024 * 1024
+_HUGE = 250_000_000  # Many cores cost twice the work, so they are for the members that end last.
 _FEWEST_THREADS, _MOST_THREADS = 4, 8
 _AT_ONCE = 2
 _CHUNK = 4 * 1024 * 1024

@@ -12,7 +12,7 @@ from gpu_env.system import machine
 from gpu_env.system.disk import over_quota
 
 # More wheels than cores would only hold more spools, and the page cache that they take costs time.
-WHEELS_AT_ONCE = min(max(machine.core_count(), 2), 4)
+WHEELS_AT_ONCE = 8 if machine.core_count() >= 12 else min(max(machine.core_count(), 2), 4)
 
 
 def peak(wheels: Iterable[tuple[Wheel, int]], at_once: int) -> int:
