@@ -1,5 +1,6 @@
 """Every kind that can be asked for: ours, and a site's own."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from gpu_env.model.manifest import Catalog, Manifest
 
 _IN_WHEEL = Path(__file__).resolve().parent / "manifests"
 SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else _IN_WHEEL.parents[3] / "manifests"
+_read_shipped = functools.cache(read_manifest)
 
 
 class _LazyCatalog(Mapping[str, Manifest]):
@@ -19,9 +21,7 @@ class _LazyCatalog(Mapping[str, Manifest]):
 
     def __getitem__(self, kind: str) -> Manifest:
         entry = self._entries[kind]
-        if isinstance(entry, Path):
-            entry = self._entries[kind] = read_manifest(entry)
-        return entry
+        return _read_shipped(entry) if isinstance(entry, Path) else entry
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)
