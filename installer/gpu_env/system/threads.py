@@ -2,11 +2,12 @@
 
 import ctypes
 import functools
+import importlib
 import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import ParamSpec, TypeVar
 
 from gpu_env.system import limits
@@ -49,6 +50,17 @@ def settle(future: Future[_T], work: Callable[[], _T]) -> None:
             future.set_exception(error)
             if not isinstance(error, Exception):
                 raise
+
+
+def import_meanwhile(module: str) -> None:
+    """Whatever goes wrong shows later, when the module is imported for use."""
+
+    def load() -> None:
+        with suppress(Exception):
+            importlib.import_module(module)
+
+    if not limits.tight():
+        start(load, daemon=False)
 
 
 def start(work: Callable[[], object], *, daemon: bool = True) -> bool:
