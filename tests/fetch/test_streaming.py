@@ -68,6 +68,26 @@ def test_a_fast_link_skips_the_disk(install, spooled, bulky, connections):
     assert sum(spooled) < 3 * MB
 
 
+def ranges(index):
+    return [headers["Range"] for _, headers in index.requests if "Range" in headers]
+
+
+def test_a_fast_link_brings_the_rest_in_one_reply(install, spooled, index):
+    install()
+    assert len(ranges(index)) <= 4  # The end, the trial, perhaps the next, and the rest.
+
+
+def test_a_server_that_shortens_long_ranges(install, spooled, index, bulky):
+    def shorten(handler):
+        if asked := handler.headers["Range"]:
+            start, last = map(int, asked.removeprefix("bytes=").split("-"))
+            handler.headers.replace_header("Range", f"bytes={start}-{min(last, start + 5 * MB)}")
+
+    index.intercept = shorten
+    assert install() == bulky[1].size
+    assert sum(spooled) < 3 * MB
+
+
 def test_a_slow_link_is_spooled(install, spooled, index, bulky, monkeypatch):
     monkeypatch.setattr(transfer, "_TRIAL_SECONDS", 0.01)
     index.rate = 4 * MB
@@ -88,10 +108,12 @@ def test_a_link_that_stalls_turns_to_the_spool(install, spooled, index, bulky, m
     threading.Thread(target=go_on, daemon=True).start()
     assert install() == bulky[1].size
     assert sum(spooled) > bulky[1].size - 10 * MB
+    assert len(ranges(index)) >= 7  # The long reply is left, and its parts are shared out.
 
 
-def test_cut_replies_cost_no_bytes_that_were_kept(install, spooled, index, bulky):
-    index.cut_after = MB + 100
+@pytest.mark.parametrize("length", [MB + 100, 4 * MB, 5 * MB])
+def test_cut_replies_cost_no_bytes_that_were_kept(install, spooled, index, bulky, length):
+    index.cut_after = length
     assert install() < bulky[1].size * 1.1
 
 
@@ -109,7 +131,7 @@ def test_a_failed_stream_resumes_with_the_right_bytes(install, spooled, index):
     def refuse(handler):
         return index.sent > 10 * MB and not handler.reply(403)
 
-    index.intercept = refuse
+    index.intercept, index.cut_after = refuse, 3 * MB
     with pytest.raises(FetchError):
         install()
     index.intercept = None

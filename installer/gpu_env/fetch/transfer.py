@@ -46,6 +46,12 @@ class Download:
     link_seconds: float = 0
     """How long those bytes were waited for."""
 
+    @property
+    def flows_on(self) -> bool:
+        """Whether the link has proved so fast that one reply should bring all the other parts."""
+        is_proven = self.is_streamed and self.streamed_bytes >= PIECE
+        return is_proven and bool(self.unqueued) and self.spool.knows_its_readers
+
 
 @dataclass
 class _Job:
@@ -166,7 +172,8 @@ class Connections:
         if job.superseded or not (gaps := spool.missing(*job.part)):
             return
         if not job.ranges_refused:
-            start, end = gaps[0][0], gaps[-1][1]
+            last = job.download.unqueued[-1] if job.download.flows_on else gaps[-1]
+            start, end = gaps[0][0], last[1]
             probing, kept = job.opening and start > 0, job.kept
             patience = _TAIL_SECONDS if probing and not spool.held else None
             try:
@@ -212,19 +219,19 @@ class Connections:
             download.versions.add(got.headers.get("ETag") or got.headers.get("Last-Modified"))
             if (start, end) == (0, spool.wheel.size):
                 self._take_over(job)
-            self._receive(got, job, start, min(end, job.part[1]))
+            self._receive(got, job, start, end)
         if not job.superseded and spool.missing(*job.part):
             raise Hiccup("the reply ended early")
 
     def _receive(self, response: requests.Response, job: _Job, offset: int, end: int) -> None:
-        spool, start = job.download.spool, offset
-        while offset < end and not job.superseded:
+        download, spool, start = job.download, job.download.spool, offset
+        while (left := min(end, job.part[1]) - offset) > 0 and not job.superseded:
             # A read that breaks loses its bytes, so reads grow only while the link holds.
             step = min(max(offset - start, _FIRST_READ), _LARGEST_READ)
             began = time.monotonic()
-            data = response.raw.read(min(step, end - offset), decode_content=False)
-            if job.download.is_streamed:
-                self._judge_link(job.download, len(data), time.monotonic() - began)
+            data = response.raw.read(min(step, left), decode_content=False)
+            if download.is_streamed:
+                self._judge_link(download, len(data), time.monotonic() - began)
             if not data:
                 return
             if offset == 0 and data.lstrip().startswith(b"<"):
@@ -236,6 +243,8 @@ class Connections:
                 self._kept += kept
             self._reporter.progress(spool.wheel, spool.held)
             offset += len(data)
+            if offset == job.part[1] and download.flows_on and download.unqueued[0][1] <= end:
+                job.part = download.unqueued.pop(0)
 
 
 def _offered(response: requests.Response, spool: Spool) -> Range:
