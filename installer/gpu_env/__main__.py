@@ -22,10 +22,14 @@ def main() -> None:
     gc.set_threshold(100_000)  # A command is short, and makes few cycles.
 
     from gpu_env.cli.main import run_command_line
+    from gpu_env.system.processes import die_on_interrupt
     from gpu_env.system.streams import fill_closed_streams
 
     fill_closed_streams()
-    code = run_command_line(sys.argv[1:])
+    try:
+        code = run_command_line(sys.argv[1:])
+    finally:
+        die_on_interrupt()
     gc.freeze()  # Spares Python a last search through every object.
     sys.exit(code)
 

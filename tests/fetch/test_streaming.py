@@ -136,3 +136,10 @@ def test_a_failed_stream_resumes_with_the_right_bytes(install, spooled, index):
         install()
     index.intercept = None
     assert install()
+
+
+def test_waiting_for_new_replies_counts_as_a_slow_link(install, spooled, index, bulky, monkeypatch):
+    monkeypatch.setattr(transfer, "_TRIAL_SECONDS", 0.3)
+    index.cut_after, index.intercept = MB, lambda _: time.sleep(0.2)
+    install()
+    assert sum(spooled) > bulky[1].size - 5 * MB

@@ -53,6 +53,24 @@ def test_ctrl_c_does_not_wait_for_a_silent_index(small_site, small_index):
     released.set()
 
 
+LINGERING = """
+import os, signal, threading, time
+from gpu_env.__main__ import main
+def linger():
+    threading.main_thread().join()
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(30)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=linger).start()
+main()
+"""
+
+
+def test_another_ctrl_c_ends_it_while_threads_still_work():
+    done = subprocess.run([sys.executable, "-c", LINGERING, "--version"], capture_output=True)
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
+
+
 def test_a_file_that_changes_in_mid_resume_is_fetched_afresh(cli, home, large_site, large_index):
     install = [*large_site.install, "--index-url", large_index.url, "--connections", "1"]
     large_index.flip, large_index.stall_at = 1_000_000, 10_000_000

@@ -66,6 +66,14 @@ def test_bob_repeats_extends_and_removes_what_alice_installed(lab):
     assert json.loads(lab.run(BOB, "gc", "--json").stdout)["wheels"] == 3
 
 
+def test_bob_copies_her_files_where_they_lack_a_right(lab):
+    lab.run(ALICE, *lab.install)
+    subprocess.run(["chmod", "-R", "g+w,o-rwx", lab.home], check=True)
+    lab.run(BOB, *lab.install, "--name", "his")
+    lab.run(BOB, "verify", "--env", "his")
+    assert not (lab.prefix / "lib/libcublas.so.11").stat().st_mode & 0o007
+
+
 @pytest.mark.parametrize("installer", [ALICE, BOB], ids=["her files", "his files"])
 def test_her_gc_spares_what_his_job_has_loaded(lab, installer):
     lab.run(installer, *lab.install)

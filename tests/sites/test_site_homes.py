@@ -113,3 +113,13 @@ def test_an_absent_site_is_a_warning(cli, tmp_path, small_cu118):
 
 def test_a_folder_that_is_no_home_is_a_warning(cli, site):
     assert "no home of gpu-env" in cli("list", env={"GPU_ENV_SITE": site / "envs"}).err
+
+
+@pytest.mark.parametrize("mode", [0o440, 0o660, 0o775])
+def test_an_install_leaves_the_sites_modes_alone(cli, site, mode):
+    files = [path for path in site.glob("store-v1/entries/*/files/**/*") if path.is_file()]
+    for path in files:
+        path.chmod(mode)
+    assert "from the site's store" in cli(*INSTALL, "--name", "mine").err
+    assert {path.stat().st_mode & 0o777 for path in files} == {mode}
+    cli("verify", "--env", "mine")

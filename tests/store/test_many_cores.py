@@ -130,3 +130,15 @@ def test_limits_set_the_threads(monkeypatch, cores, group, ulimits, threads):
     monkeypatch.setattr(cgroups, "limit", lambda name: group.get(name, float("inf")))
     monkeypatch.setattr(limits, "in_force", lambda: ulimits)
     assert inflate.spare_threads() == threads
+
+
+@pytest.mark.parametrize(("limit", "value"), [("growth", 1.5), ("memory", 30 * MB)])
+def test_a_member_that_could_fill_memory_keeps_to_one_core(
+    tmp_path, built, takeovers, monkeypatch, limit, value
+):
+    if limit == "growth":
+        monkeypatch.setattr(inflate, "_MOST_GROWTH", value)
+    else:
+        monkeypatch.setattr(cgroups, "limit", lambda _: value)
+    assert (add(tmp_path, *built[:2]).folder / NAME).read_bytes() == built[2]
+    assert takeovers == []

@@ -67,5 +67,24 @@ def test_a_changed_file_is_passed_over(tmp_path, cli, venv, install):
     os.unlink(file)  # It may be a hard link into the cache.
     file.write_bytes(data[:-1] + b"x")
     said = install(env={"VIRTUAL_ENV": venv}).err
-    assert "is passed over" in said and "from uv's cache" in said
+    assert said.count("is passed over") == 1 and "from uv's cache" in said
+    cli("verify")
+
+
+def test_from_the_venv_around_a_named_file(venv, install):
+    file = library(next(venv.glob("lib/*/site-packages")) / "ext.so", needs=["libcublas.so.11"])
+    assert f"from {venv}" in install("--for-binary", file, env={"UV_NO_CACHE": 1}).err
+
+
+def test_uvs_settings_can_rule_out_its_cache(tmp_path, venv, install):
+    (tmp_path / "uv.toml").write_text("no-cache = true")
+    install(code=4)
+
+
+@pytest.mark.parametrize("ending", [b"", b"x"])
+def test_a_bad_wheelhouse_does_not_hide_them(tmp_path, cli, venv, install, small_cu118, ending):
+    (tmp_path / "bad").mkdir()
+    for wheel in Path(small_cu118[3]).glob("*.whl"):
+        (tmp_path / "bad" / wheel.name).write_bytes(wheel.read_bytes()[:-1] + ending)
+    assert "from uv's cache" in install("--wheelhouse", tmp_path / "bad").err
     cli("verify")

@@ -106,7 +106,7 @@ def _explain(error: BaseException) -> GpuEnvError:
             stopped = GpuEnvError(
                 "interrupted",
                 cause="Ctrl-C was pressed",
-                hint="run the same command again; downloads go on where they stopped",
+                hint="run the same command again; downloads go on from what was saved",
             )
             stopped.exit_code = _INTERRUPTED
             return stopped

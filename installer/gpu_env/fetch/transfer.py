@@ -62,6 +62,8 @@ class _Job:
     kept: int = 0
     silences: int = 0
     ranges_refused: bool = False
+    waiting_since: float = 0
+    """For its next bytes, through any new connections and pauses."""
 
     @property
     def superseded(self) -> bool:
@@ -116,7 +118,7 @@ class Connections:
                     job.download.spool.fail(error)
 
     def _serve(self, session: requests.Session, job: _Job) -> None:
-        url = job.download.url
+        url, job.waiting_since = job.download.url, time.monotonic()
         if job.opening and urls.server(url) in self._filling_caches:
             self._take_over(job)
         persist(
@@ -228,7 +230,7 @@ class Connections:
         while (left := min(end, job.part[1]) - offset) > 0 and not job.superseded:
             # A read that breaks loses its bytes, so reads grow only while the link holds.
             step = min(max(offset - start, _FIRST_READ), _LARGEST_READ)
-            began = time.monotonic()
+            began = job.waiting_since if download.streamed_bytes else time.monotonic()
             data = response.raw.read(min(step, left), decode_content=False)
             if download.is_streamed:
                 self._judge_link(download, len(data), time.monotonic() - began)
@@ -237,6 +239,7 @@ class Connections:
             if offset == 0 and data.lstrip().startswith(b"<"):
                 raise _web_page(spool)
             kept = spool.write(offset, data)
+            job.waiting_since = time.monotonic()
             job.kept += kept
             with self._lock:
                 self.received += len(data)

@@ -17,9 +17,9 @@ from gpu_env.prefix.generations import ManagedPrefix
 from gpu_env.prefix.placements import yields_to_wheels
 from gpu_env.prefix.shells import prefix_scripts
 from gpu_env.store.entries import Entry
-from gpu_env.store.integrity import mode_of
+from gpu_env.store.integrity import mode_of, needs_chmod
 from gpu_env.store.members import folders_of, link_destination
-from gpu_env.system.disk import link_or_copy
+from gpu_env.system.disk import copy_with_times, link_or_copy
 from gpu_env.system.files import make_folders
 from gpu_env.toolchain.scripts import toolchain_files
 
@@ -119,9 +119,10 @@ def wire(
             else:
                 link_or_copy(sources[path], new)
             status = os.stat(new)
-            # Only its owner may change a file's mode, and added rights do no harm.
-            harmless = status.st_uid != os.geteuid() and not mode_of(file) & ~status.st_mode
-            if status.st_mode & 0o777 != mode_of(file) and not harmless:
+            if needs_chmod(status, file):
+                if status.st_nlink > 1 and status.st_uid != os.geteuid():
+                    os.unlink(new)
+                    copy_with_times(sources[path], new)
                 os.chmod(new, mode_of(file))
             files[path] = File(file.sha256, file.size, file.executable, status.st_mtime_ns)
         for path, target in environment.links.items():

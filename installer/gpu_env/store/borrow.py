@@ -11,9 +11,9 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.table import NewerFormat
 from gpu_env.store import space
 from gpu_env.store.entries import Contents, Entry, Store
-from gpu_env.store.integrity import find_faults
+from gpu_env.store.integrity import find_faults, needs_chmod
 from gpu_env.store.members import folders_of, path_fault
-from gpu_env.system.disk import link_or_copy
+from gpu_env.system.disk import copy_with_times, link_or_copy
 from gpu_env.system.files import make_folders
 
 
@@ -52,10 +52,12 @@ def _take(entry: Entry, folder: Path) -> Contents:
         raise _Unusable("it lists a path that leaves it")
     for parent in sorted(folders_of(entry.files)):
         make_folders(folder / parent)
-    for path in entry.files:
+    for path, file in entry.files.items():
         source = f"{entry.folder}/{path}"
         try:
-            link_or_copy(source, f"{folder}/{path}")
+            # A new mode for a link would be the site's new mode too.
+            bring = copy_with_times if needs_chmod(os.stat(source), file) else link_or_copy
+            bring(source, f"{folder}/{path}")
         except OSError:
             if os.access(source, os.R_OK):
                 raise

@@ -32,10 +32,23 @@ def fill(
         if venv.keys().isdisjoint(canonicalize_name(wheel.name) for wheel in wheels):
             reporter.warn(f"nothing to adopt in {folder}: it has none of the wheels still needed")
     entries: dict[str, Entry] = {}
-    near = nearby.copies(wheels, sources)
+    # Unpacking a local wheel is no slower than copying its files.
+    local = [wheel for wheel in wheels if _is_in_a_wheelhouse(wheel, sources)]
+    near = nearby.copies([wheel for wheel in wheels if wheel not in local], sources)
 
     def from_spool(spool: Spool) -> None:
         entries[spool.wheel.payload] = store.add(spool.wheel, partial(unpack, spool))
+
+    def from_nearby(wheel: Wheel, copies: nearby.Copies) -> str | None:
+        for info, place in copies.get(wheel, ()):
+            try:
+                write = partial(adopt, info, wheel, stop=fetcher.stop)
+                entries[wheel.payload] = store.add(wheel, write)
+            except (Mismatch, FileNotFoundError, PermissionError) as why:
+                reporter.note(f"  {wheel.name} in {place} is passed over: {why}")
+            else:
+                return f"from {place}"
+        return None
 
     def obtain(wheel: Wheel) -> str:
         refusals = []
@@ -49,17 +62,14 @@ def fill(
                 reporter.warn(refusals[-1])
             else:
                 return "adopted"
-        for info, place in near.get(wheel, ()):
-            try:
-                write = partial(adopt, info, wheel, stop=fetcher.stop)
-                entries[wheel.payload] = store.add(wheel, write)
-            except (Mismatch, FileNotFoundError, PermissionError) as why:
-                reporter.note(f"  {wheel.name} in {place} is passed over: {why}")
-            else:
-                return f"from {place}"
+        if how := from_nearby(wheel, near):
+            return how
         try:
             return fetcher.obtain(wheel, from_spool)
         except FetchError as error:
+            if wheel in local and (how := from_nearby(wheel, nearby.copies([wheel], sources))):
+                reporter.warn(f"{error.message}: {error.cause}")
+                return how
             error.cause = "; ".join([*refusals, error.cause])
             raise
 
@@ -68,13 +78,18 @@ def fill(
     return entries, fetcher.downloaded_bytes
 
 
+def _is_in_a_wheelhouse(wheel: Wheel, sources: Sources) -> bool:
+    paths = (folder / wheel.filename for folder in sources.wheelhouses)
+    return any(path.exists() and path.stat().st_size == wheel.size for path in paths)
+
+
 def _plan_room(
     store: Store, wheels: Sequence[Wheel], sources: Sources, reporter: Reporter, copies: int
 ) -> int:
     """How many wheels the disk has room for at once."""
 
     def to_spool(wheel: Wheel) -> int:
-        if sources.offline or any((d / wheel.filename).exists() for d in sources.wheelhouses):
+        if sources.offline or _is_in_a_wheelhouse(wheel, sources):
             return 0
         return max(wheel.size - allocated(store.spools / f"{wheel.sha256}.part"), 0)
 

@@ -12,6 +12,7 @@ from gpu_env.system import cgroups, limits, machine
 
 _BLOCK = 1024 * 1024
 _HUGE = 250_000_000  # Many cores cost twice the work, so they are for the members that end last.
+_MOST_GROWTH = 3
 _FEWEST_THREADS, _MOST_THREADS = 4, 8
 _AT_ONCE = 2
 _CHUNK = 4 * 1024 * 1024
@@ -27,7 +28,7 @@ def inflate(
     spool: Spool, member: zipfile.ZipInfo, start: int, chunks: Iterator[bytes | memoryview]
 ) -> Iterator[bytes]:
     """Many cores take a third of the time but begin again, so they take over in the first half."""
-    threads = spare_threads() if member.compress_size >= _HUGE else 0
+    threads = spare_threads() if _suits_many_cores(member) else 0
     done = 0
     for output in _on_one_core(chunks):
         yield output
@@ -43,6 +44,14 @@ def inflate(
                 _turns.release()
                 spool.check()
             return
+
+
+def _suits_many_cores(member: zipfile.ZipInfo) -> bool:
+    """Each thread holds all the output of a chunk, which at worst is most of the member."""
+    if member.compress_size < _HUGE:
+        return False
+    most = min(member.compress_size * _MOST_GROWTH, cgroups.limit("memory") / _AT_ONCE)
+    return member.file_size <= most
 
 
 def spare_threads() -> int:

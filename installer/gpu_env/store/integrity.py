@@ -28,6 +28,13 @@ def mode_of(file: File) -> int:
     return 0o555 if file.executable else 0o444
 
 
+def needs_chmod(status: os.stat_result, file: File) -> bool:
+    """Only its owner may change a file's mode, and added rights do no harm."""
+    if status.st_uid == os.geteuid():
+        return status.st_mode & 0o777 != mode_of(file)
+    return bool(mode_of(file) & ~status.st_mode)
+
+
 def seal(path: str | Path, file: File) -> File:
     """Make a new file read-only for all. Its bytes set its mode, so every source gives the same."""
     descriptor = os.open(path, os.O_RDONLY)

@@ -18,39 +18,40 @@ from gpu_env.model.request import Sources
 
 _IN_A_VENV = ("", "lib*/python*/site-packages/", ".venv/lib/python*/site-packages/")
 
+Copies = dict[Wheel, list[tuple[Path, str]]]
+"""Each `.dist-info` of the same name and version, and what to call its place."""
 
-def copies(wheels: Sequence[Wheel], sources: Sources) -> dict[Wheel, list[tuple[Path, str]]]:
-    """Each `.dist-info` of the same name and version, and what to call its place.
 
-    A wheel in a wheelhouse is left out, since unpacking that is no slower.
-    """
-    wanted = {
-        (canonicalize_name(wheel.name), wheel.version): wheel
-        for wheel in wheels
-        if wheel.is_wheel and not any((d / wheel.filename).exists() for d in sources.wheelhouses)
-    }
-    found: dict[Wheel, list[tuple[Path, str]]] = defaultdict(list)
+def copies(wheels: Sequence[Wheel], sources: Sources) -> Copies:
+    wanted = {(canonicalize_name(one.name), one.version): one for one in wheels if one.is_wheel}
+    found: Copies = defaultdict(list)
     for pattern, place in _places(sources) if sources.reuse and wanted else ():
         for info in map(Path, iglob(f"{pattern}*.dist-info")):
             name, _, version = info.stem.rpartition("-")
             if wheel := wanted.get((canonicalize_name(name), version)):
-                found[wheel].append((info, place))
+                real = Path(os.path.realpath(info.parent), info.name)  # `lib64` is often `lib`.
+                if real not in dict(found[wheel]):
+                    found[wheel].append((real, place))
     return found
 
 
 def _places(sources: Sources) -> Iterator[tuple[str, str]]:
+    named = [Path(os.path.abspath(one)) for one in sources.programs]
+    around = [up for one in named for up in one.parents if os.path.isfile(up / "pyvenv.cfg")]
     active = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
-    for venv in dict.fromkeys(
-        os.path.abspath(one) for one in [*map(str, sources.programs), *active]
-    ):
+    for venv in dict.fromkeys([*map(str, named + around), *map(os.path.abspath, active)]):
         yield from ((f"{escape(venv)}/{inner}", venv) for inner in _IN_A_VENV)
-    if not is_true(os.environ.get("UV_NO_CACHE", "")):
-        cache = _uv_cache()
+    if cache := _uv_cache():
         yield f"{escape(cache)}/archive-v*/*/", f"uv's cache, {cache}"
 
 
-def _uv_cache() -> str:
-    named = [os.environ.get("UV_CACHE_DIR")]
+def _uv_cache() -> str | None:
+    named, is_off = [os.environ.get("UV_CACHE_DIR")], is_true(os.environ.get("UV_NO_CACHE", ""))
     with suppress(InputError):  # If an index is needed after all, that will report it.
-        named += [table.get("cache-dir", str) for table in read_tables()]
-    return os.path.abspath(next(filter(None, named), platformdirs.user_cache_dir("uv")))
+        tables = read_tables()
+        named += [table.get("cache-dir", str) for table in tables]
+        is_off |= next(
+            (one.get("no-cache", bool) for one in tables if "no-cache" in one.data), False
+        )
+    cache = next(filter(None, named), platformdirs.user_cache_dir("uv"))
+    return None if is_off else os.path.abspath(cache)

@@ -53,13 +53,17 @@ def copy(source: str | Path, destination: str | Path) -> None:
     shutil.copyfile(source, destination)
 
 
+def copy_with_times(source: str | Path, destination: str | Path) -> None:
+    copy(source, destination)
+    status = os.stat(source)
+    os.utime(destination, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 def link_or_copy(source: str | Path, destination: str | Path) -> None:
     try:
         os.link(source, destination)
     except OSError:
-        copy(source, destination)
-        status = os.stat(source)
-        os.utime(destination, ns=(status.st_atime_ns, status.st_mtime_ns))
+        copy_with_times(source, destination)
 
 
 def can_link(folder: Path) -> bool:

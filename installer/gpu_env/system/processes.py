@@ -19,6 +19,12 @@ def parent_program() -> str:
     return os.path.realpath(f"/proc/{os.getppid()}/exe")
 
 
+def die_on_interrupt() -> None:
+    """Python would stop waiting for its threads, and shut down under their C code, which aborts."""
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def interrupt_on_termination() -> None:
     """Make a closed terminal or a `kill` raise KeyboardInterrupt, as Ctrl-C does."""
     for number in (signal.SIGTERM, signal.SIGHUP):
