@@ -66,14 +66,14 @@ def test_the_check_of_every_kind_installs_every_cudnn(catalog, tmp_path):
 
 
 def test_a_named_kind_that_fits_reads_one_manifest(monkeypatch):
-    read = []
+    read = set()
     monkeypatch.setattr(
-        catalog_module, "read_manifest", lambda path: read.append(path.name) or read_manifest(path)
+        catalog_module, "_read_shipped", lambda path: read.add(path.name) or read_manifest(path)
     )
     resolve(
         catalog_module.load_catalog(), [host("550.1", "8.0")], Choice("cu118", extras=("nccl",))
     )
-    assert read == ["cu118.toml"]
+    assert read == {"cu118.toml"}
 
 
 @pytest.mark.parametrize(
