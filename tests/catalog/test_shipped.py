@@ -3,8 +3,9 @@
 import pytest
 
 from gpu_env.catalog import kinds as catalog_module
+from gpu_env.catalog import manifest_file
 from gpu_env.catalog.kinds import SHIPPED
-from gpu_env.catalog.manifest_file import manifest_text, read_manifest
+from gpu_env.catalog.manifest_file import manifest_text
 from gpu_env.model.request import Choice
 from gpu_env.model.versions import numbers
 from gpu_env.resolver.choose import resolve
@@ -66,14 +67,17 @@ def test_the_check_of_every_kind_installs_every_cudnn(catalog, tmp_path):
 
 
 def test_a_named_kind_that_fits_reads_one_manifest(monkeypatch):
-    read = set()
+    read, read_toml = [], manifest_file.read_toml
+    catalog_module._read_shipped.cache_clear()
     monkeypatch.setattr(
-        catalog_module, "_read_shipped", lambda path: read.add(path.name) or read_manifest(path)
+        manifest_file,
+        "read_toml",
+        lambda path, **how: read.append(path.name) or read_toml(path, **how),
     )
     resolve(
         catalog_module.load_catalog(), [host("550.1", "8.0")], Choice("cu118", extras=("nccl",))
     )
-    assert read == {"cu118.toml"}
+    assert read == ["cu118.toml"]
 
 
 @pytest.mark.parametrize(

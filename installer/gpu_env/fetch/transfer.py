@@ -118,7 +118,8 @@ class Connections:
                     job.download.spool.fail(error)
 
     def _serve(self, session: requests.Session, job: _Job) -> None:
-        url, job.waiting_since = job.download.url, time.monotonic()
+        url = job.download.url
+        job.waiting_since = time.monotonic()
         if job.opening and urls.server(url) in self._filling_caches:
             self._take_over(job)
         persist(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
@@ -39,11 +40,13 @@ def fill(
     def from_spool(spool: Spool) -> None:
         entries[spool.wheel.payload] = store.add(spool.wheel, partial(unpack, spool))
 
+    def from_installed(wheel: Wheel, info: Path) -> None:
+        entries[wheel.payload] = store.add(wheel, partial(adopt, info, wheel, stop=fetcher.stop))
+
     def from_nearby(wheel: Wheel, copies: nearby.Copies) -> str | None:
-        for info, place in copies.get(wheel, ()):
+        for info, place in copies.get(wheel, {}).items():
             try:
-                write = partial(adopt, info, wheel, stop=fetcher.stop)
-                entries[wheel.payload] = store.add(wheel, write)
+                from_installed(wheel, info)
             except (Mismatch, FileNotFoundError, PermissionError) as why:
                 reporter.note(f"  {wheel.name} in {place} is passed over: {why}")
             else:
@@ -55,8 +58,7 @@ def fill(
         infos = (venv.get(canonicalize_name(wheel.name)) for venv in venvs if wheel.is_wheel)
         for info in filter(None, infos):
             try:
-                write = partial(adopt, info, wheel, stop=fetcher.stop)
-                entries[wheel.payload] = store.add(wheel, write)
+                from_installed(wheel, info)
             except Mismatch as mismatch:
                 refusals.append(f"{wheel.name} in {info.parent} was not adopted: {mismatch}")
                 reporter.warn(refusals[-1])

@@ -18,20 +18,19 @@ from gpu_env.model.request import Sources
 
 _IN_A_VENV = ("", "lib*/python*/site-packages/", ".venv/lib/python*/site-packages/")
 
-Copies = dict[Wheel, list[tuple[Path, str]]]
+Copies = dict[Wheel, dict[Path, str]]
 """Each `.dist-info` of the same name and version, and what to call its place."""
 
 
 def copies(wheels: Sequence[Wheel], sources: Sources) -> Copies:
     wanted = {(canonicalize_name(one.name), one.version): one for one in wheels if one.is_wheel}
-    found: Copies = defaultdict(list)
+    found: Copies = defaultdict(dict)
     for pattern, place in _places(sources) if sources.reuse and wanted else ():
         for info in map(Path, iglob(f"{pattern}*.dist-info")):
             name, _, version = info.stem.rpartition("-")
             if wheel := wanted.get((canonicalize_name(name), version)):
                 real = Path(os.path.realpath(info.parent), info.name)  # `lib64` is often `lib`.
-                if real not in dict(found[wheel]):
-                    found[wheel].append((real, place))
+                found[wheel].setdefault(real, place)
     return found
 
 
