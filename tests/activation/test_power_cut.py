@@ -62,7 +62,9 @@ def test_every_way_in_refuses_until_the_repair(
     with pytest.raises(gpu_env.GpuEnvError, match="cut short"):
         gpu_env.activate()
     assert cli("list", "--json").json["environments"][0]["state"] == "damaged"
-    assert cli("doctor", "--json", code=1).findings("file-cut")[0]["status"] == "fail"
+    [finding] = cli("doctor", "--json", code=1).findings("file-cut")
+    assert finding["status"] == "fail"
+    assert finding["steps"] == [{"run": ["gpu-env", "verify", "--repair", "--env", str(installed)]}]
     job = subprocess.run([venv.root / "bin/python", "-c", "print(1)"], capture_output=True)
     assert (job.returncode, job.stdout) == (1, b"") and LIBRARY.encode() in job.stderr
     for shell, script in {"bash": "activate.sh", "fish": "activate.fish"}.items():

@@ -205,3 +205,15 @@ def test_of_two_builds_the_one_that_the_driver_runs_stays(site, venv, cli, drive
         own(site, name, "14.0.0", "cupy/core.so", name + name[-2] * int(name[-2]))
     result = cli("doctor", "--json", venv, env=driver_535, code=None)
     assert result.findings("package-conflict")[0]["fix"].endswith("cupy-cuda12x==14.0.0")
+
+
+def test_a_framework_that_names_its_libraries_as_it_runs(cli, site, venv):
+    add_package(site, "jax-cuda12-plugin", "0.10.2")
+    numbers = {"cudart": 12, "cublas": 12, "cufft": 11, "cusolver": 11, "cusparse": 12, "cupti": 12}
+    for stem, number in {**numbers, "cudnn": 9}.items():
+        library(site / f"nvidia/{stem}/lib/lib{stem}.so.{number}")
+    [finding] = cli("doctor", "--json", venv).findings("libraries")
+    assert finding["status"] == "pass" and "jax-cuda12-plugin" in finding["summary"]
+    (site / "nvidia/cufft/lib/libcufft.so.11").unlink()
+    result = cli("doctor", "--json", venv, code=1)
+    assert failures(result) == ["library-missing"] and not result.findings("libraries")

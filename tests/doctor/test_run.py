@@ -1,5 +1,7 @@
 """What `doctor --run` finds."""
 
+import shlex
+
 import pytest
 
 from gpu_env.vendors.nvidia import sonames
@@ -63,6 +65,27 @@ def test_of_two_majors_that_were_tried_the_builds_own_is_taken(tmp_path, first, 
     add_package(site, "cupy-cuda12x", "14.0.0", module="cupy")
     names = (site / "cupy/ext.so", "libcublas.so.13", "libcublas.so.12")
     assert "--kind cu12" in first("library-missing", *trying(*names), env=until_seen)["fix"]
+
+
+def test_names_that_a_package_lists_as_it_fails_count_as_tries(tmp_path, first, until_seen):
+    site = make_venv(tmp_path / "venv")
+    add_package(site, "cupy-cuda12x", "14.0.0", module="cupy")
+    tries = shlex.join(map(str, trying(site / "cupy/ext.so")[2:]))
+    errors = [
+        f'ImportError: Failure finding "{names}": No such file'
+        for names in ("libnvrtc.so.13 or libnvrtc.so.12", "libcurand.so.11 or libcurand.so.10")
+    ]
+    job = f"{tries}; printf '%s\\n' {shlex.join(errors)}; false"
+    finding = first("library-missing", "--run", "--", "sh", "-c", job, env=until_seen)
+    assert "libnvrtc.so.12 and libcurand.so.10, which" in finding["summary"]
+
+
+def test_of_the_names_that_a_log_lists_the_drivers_is_taken(tmp_path, first, driver_535):
+    (tmp_path / "log").write_text(
+        'Failure finding "libnvrtc.so.13 or libnvrtc.so.12": No such file'
+    )
+    finding = first("library-missing", "--log", tmp_path / "log", env=driver_535)
+    assert "--kind cu12" in finding["fix"] and "so.13" not in finding["summary"]
 
 
 def test_a_hidden_undefined_symbol(tmp_path, first, until_seen):

@@ -3,7 +3,9 @@
 import base64
 import subprocess
 import sys
+import threading
 import tomllib
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import yaml
@@ -213,6 +215,20 @@ def test_where_no_index_answers_the_table_does(cli, index):
     result = cli("advise", "torch", *A100, "--index-url", f"{closed}/simple", "--json")
     assert "from the built-in table" in result.err and result.json["resolved"] == {}
     result = cli("advise", "torch", *A100, "--torch-index", closed, "--json")
+    assert "only the default index" in result.err and result.json["resolved"]["torch"] == "2.10.0"
+
+
+def test_a_proxy_that_forbids_pytorchs_index_is_not_taken_for_a_missing_build(cli, index):
+    class Proxy(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            self.send_error(403)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        env = {"https_proxy": f"http://127.0.0.1:{proxy.server_port}", "no_proxy": ""}
+        behind = ("--torch-index", "https://127.0.0.1:9")
+        result = cli("advise", "torch", *A100, *behind, "--json", env=env)
+        proxy.shutdown()
     assert "only the default index" in result.err and result.json["resolved"]["torch"] == "2.10.0"
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpu_env.model.errors import GpuEnvError, InputError
-from gpu_env.model.finding import Finding
+from gpu_env.model.finding import Finding, Status
 from gpu_env.model.plan import Plan
 from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.program import Program
@@ -13,6 +13,7 @@ from gpu_env.model.steps import ours
 from gpu_env.prefix.cut_files import power_cut_damage
 from gpu_env.prefix.locate import locate
 from gpu_env.prefix.record import load
+from gpu_env.prefix.usable import usable
 
 
 def damaged_environments(installed: Mapping[str, str]) -> Iterator[Finding]:
@@ -21,12 +22,13 @@ def damaged_environments(installed: Mapping[str, str]) -> Iterator[Finding]:
     with suppress(InputError):
         in_use.append(locate(None))
     for prefix in dict.fromkeys([*in_use, *installed.values()]):
-        with suppress(OSError):
-            if damage := power_cut_damage(prefix):
-                summary = f"the environment at {prefix} is damaged: {damage[0]}"
-                yield Finding(
-                    "file-cut", "fail" if prefix in in_use else "warn", summary, damage[1]
-                )
+        try:
+            usable(prefix)
+        except GpuEnvError as damage:
+            status: Status = "fail" if prefix in in_use else "warn"
+            yield Finding("file-cut", status, f"{damage.message}: {damage.cause}", damage.steps)
+        except OSError:
+            continue
 
 
 def plans_of(installed: Mapping[str, str]) -> Iterator[tuple[str, Plan]]:

@@ -10,6 +10,7 @@ from gpu_env.doctor.messages import table
 from gpu_env.doctor.messages.patterns import Haystack, compiled, values_of
 from gpu_env.doctor.messages.table import Meaning
 from gpu_env.doctor.origin import Origin, read_origin
+from gpu_env.model.program import Dependency
 from gpu_env.vendors.nvidia import sonames
 
 _REACH = 400
@@ -54,6 +55,7 @@ _PLAIN = str.maketrans(
 )
 _LAST_NAME = re.compile(rf"(?<![\w.-])({_LIBRARY})$")
 _FIRST_NAME = re.compile(rf"""[{{'"`]?(?:\S*[/\\])?({_LIBRARY})""")
+_ANOTHER_NAME = re.compile(rf" or ({_LIBRARY})")
 _BEFORE_A_PROGRAM = re.compile(r"(?:^|: )([^:\n]+)$")
 _EXCEPTION = re.compile(r"(?m)^(?:\[rank\d+\]: ?)?(\w{1,40}Error): ([^\n]{0,400})")
 _OF_THE_PROGRAM = ("NameError", "UnboundLocalError", "SyntaxError", "IndentationError")
@@ -106,6 +108,11 @@ class Log:
     used_gpu: bool | None = None
     refused: frozenset[int] = frozenset()
     """The statuses with which the driver, by its own log, refused the job's kernels."""
+    choices: frozenset[str] = frozenset()
+    """The missing names that it lists with others, of which any one would have done."""
+
+    def request(self, name: str) -> Dependency:
+        return Dependency(name, "", "opened" if name in self.choices else "needed")
 
 
 @dataclass(frozen=True)
@@ -127,8 +134,13 @@ def read_log(text: str) -> Log:
     claimed = [span for span, message in hits if not message.meaning.vague]
     lacking: dict[str, bool] = {}
     ends: dict[str, int] = {}
-    for name, place, is_fatal in _missing(text, low):
-        if not any(start <= place < end for start, end in claimed):
+    choices: set[str] = set()
+    for names, place, is_fatal in _missing(text, low):
+        if any(start <= place < end for start, end in claimed):
+            continue
+        if len(names) > 1:
+            choices.update(names)
+        for name in names:
             lacking[name] = lacking.get(name) or is_fatal
             ends[name] = max(place, ends.get(name, 0))
     by_name = {name: _of_library(name, ends[name]) for name in lacking}
@@ -148,6 +160,7 @@ def read_log(text: str) -> Log:
         programs=tuple(dict.fromkeys(program[1].strip() for program in programs)),
         named=tuple(dict.fromkeys(_NAMED.findall(text))),
         harmless=harmless,
+        choices=frozenset(choices),
         is_pythons=any(sign in low for sign in ("runtimeerror", "site-packages", "traceback (")),
         origin=origin,
         missing_end=max(ends.values(), default=0),
@@ -246,8 +259,8 @@ def _before_each(
         start = hit.end()
 
 
-def _missing(text: str, low: str) -> Iterator[tuple[str, int, bool]]:
-    """Each name, its place, and whether the program stopped there."""
+def _missing(text: str, low: str) -> Iterator[tuple[list[str], int, bool]]:
+    """Each library's names, its place, and whether the program stopped there."""
     for hit in _BEFORE_A_NAME.finditer(low):
         if not (found := _FIRST_NAME.match(text, hit.end(), hit.end() + _REACH)):
             continue
@@ -255,9 +268,12 @@ def _missing(text: str, low: str) -> Iterator[tuple[str, int, bool]]:
         if _ANOTHER_REASON.search(rest):
             continue
         if hit[0].endswith("any of ") and (library := sonames.parse(name)):
-            yield library.plain, hit.end(), True  # cuDNN lists one library under several names.
+            yield [library.plain], hit.end(), True  # cuDNN lists one library under several names.
         elif sonames.parse(name) or _of_library(name) or "shared libraries" in hit[0]:
-            yield name, hit.end(), True
+            names, limit = [name], found.end() + _REACH
+            while found := _ANOTHER_NAME.match(text, found.end(), limit):
+                names.append(found[1])
+            yield names, hit.end(), True
     for before, hit in _before_each(_AFTER_A_NAME, text, low):
         for name in _LAST_NAME.findall(f"{before}.dll" if hit["dll"] else before):
-            yield name, hit.start() - 1, bool(_FATAL.search(before.lower()))
+            yield [name], hit.start() - 1, bool(_FATAL.search(before.lower()))

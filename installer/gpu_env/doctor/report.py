@@ -30,6 +30,7 @@ from gpu_env.model.package_change import Planner
 from gpu_env.model.plan import Plan
 from gpu_env.model.program import Dependency, Load, Program
 from gpu_env.model.request import Choice, Destination, Sources, Target
+from gpu_env.model.versions import major
 from gpu_env.prefix import sites
 from gpu_env.prefix.locate import installed
 from gpu_env.prefix.record import open_environment
@@ -43,6 +44,7 @@ from gpu_env.system.files import read_text
 from gpu_env.system.identity import read_identity
 from gpu_env.system.threads import Pool
 from gpu_env.system.venvs import active_venvs, is_venv
+from gpu_env.vendors.nvidia import sonames
 
 _MAX_LOG = 16_000_000
 _MAX_LOGGED_PROGRAMS = 5
@@ -205,7 +207,22 @@ def _with_output(program: Program, log: Log) -> Program:
     [load] = program.loads
     known = {link.name for link in load.links}
     names = (name for name in log.missing if name in log.fatal and name not in known)
-    return replace(program, loads=(Load("", (*load.links, *(Dependency(n, "") for n in names))),))
+    return _with_requests(program, [*load.links, *map(log.request, names)])
+
+
+def _with_requests(program: Program, links: Sequence[Dependency]) -> Program:
+    """A package may try a library's name in each CUDA, though only its own build's would serve."""
+    built_for = {major(framework.cuda) for framework in program.frameworks if framework.cuda}
+    own, others = set(), {}
+    for link in links:
+        library = sonames.parse(link.name)
+        if library and library.cuda_majors and link.how == "opened" and not link.found:
+            if built_for.intersection(library.cuda_majors):
+                own.add(library.stem)
+            else:
+                others[link] = library.stem
+    spare = {link for link, stem in others.items() if stem in own}
+    return replace(program, loads=(Load("", tuple(k for k in links if k not in spare)),))
 
 
 def _pythons_folders(log: Log | None, programs: Sequence[Program]) -> list[str]:
@@ -256,8 +273,8 @@ def _programs_in(log: Log, named: Sequence[Program], system: LoaderSettings) -> 
             if all(program.path != other.path for other in programs):
                 programs.append(program)
     explained = {link.name for one in programs for _, link in one.links() if not link.found}
-    links = tuple(Dependency(name, "") for name in log.missing if name not in explained)
-    return [*programs[len(named) :], Program("the log", "log", (Load("", links),))]
+    links = [log.request(name) for name in log.missing if name not in explained]
+    return [*programs[len(named) :], _with_requests(Program("the log", "log"), links)]
 
 
 def _concerns_opencl(programs: Sequence[Program], log: Log | None) -> bool:

@@ -36,6 +36,10 @@ class NotFound(BadSource):
     """The server has no such page."""
 
 
+class Forbidden(BadSource):
+    """A server of files says this of a folder that it lacks, too."""
+
+
 class RangeRefused(BadSource):
     """The server may have objected to the Range header."""
 
@@ -172,7 +176,7 @@ def _check_status(response: requests.Response, url: str) -> None:
     if status in _TRANSIENT:
         raise Hiccup(cause, wait=_retry_after(response.headers.get("Retry-After", "")))
     if status in (401, 403, 407, 511):
-        raise BadSource(message, cause=cause, hint=LOGIN_HINT)
+        raise (Forbidden if status == 403 else BadSource)(message, cause=cause, hint=LOGIN_HINT)
     failure = NotFound if status in (404, 410) else BadSource
     if status in _RANGE_REFUSALS and "Range" in response.request.headers:
         failure = RangeRefused

@@ -16,7 +16,7 @@ from gpu_env.fetch import urls
 from gpu_env.fetch.index import local_path, project_url, read_links
 from gpu_env.fetch.notices import Notices
 from gpu_env.fetch.retry import RETRIES, GaveUp
-from gpu_env.fetch.session import new_session
+from gpu_env.fetch.session import Forbidden, new_session
 from gpu_env.fetch.settings import PYPI, Settings, load_settings
 from gpu_env.fetch.settings.credentials import with_named_login, written_header
 from gpu_env.fetch.settings.values import Location
@@ -138,13 +138,11 @@ class Indexes:
         return self.torch_root and urls.split_credentials(self.torch_root)[0]
 
     def torch_files(self, build: str, name: str) -> list[PackageFile]:
-        """Raises GaveUp. A server of files answers 403 for a folder that it lacks."""
+        """Raises GaveUp."""
         try:
             return self._read(str(self.torch_root), self.torch_page(build, name), "", retries=1)
-        except FetchError as error:
-            if "403" in error.cause:
-                return []
-            raise
+        except Forbidden:
+            return []
 
     def files_of(
         self, name: str, version: str, first: Sequence[str] = ()
@@ -176,8 +174,8 @@ class Indexes:
             return self._read(self.torch_root, source, "", retries)
         try:
             return self._read(source, project_url(source, name), naming, retries)
-        except FetchError as error:
-            if self.build_at(source) and "403" in error.cause:
+        except Forbidden:
+            if self.build_at(source):
                 return []
             raise
 

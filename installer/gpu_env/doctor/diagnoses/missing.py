@@ -80,16 +80,16 @@ def _lacks(evidence: Evidence, program: Program) -> list[_Lack]:
 
 
 def _one_of_each_choice(evidence: Evidence, program: Program, lacks: list[_Lack]) -> list[_Lack]:
-    """A run that tries several majors of a library needs one, and best that of its own build."""
-    if program.form != "run":
+    """A run that tries several majors of a library needs one, and best one that runs here."""
+    if program.form not in ("run", "log"):
         return lacks
-    built_for = {major(framework.cuda) for framework in program.frameworks if framework.cuda}
     choices: dict[str, list[tuple[tuple[bool, ...], _Lack]]] = defaultdict(list)
     for lack in lacks:
         library = sonames.parse(lack.link.name)
-        if library and library.cuda_majors and lack.link.how == "opened":
-            is_ahead = _is_ahead(evidence, program, lack.link.name)
-            drawbacks = built_for.isdisjoint(library.cuda_majors), is_ahead, not lack.copy
+        if library and library.major and lack.link.how == "opened":
+            name = lack.link.name
+            is_unknown = not (library.cuda_majors or _is_in_a_kind(evidence, name))
+            drawbacks = _is_ahead(evidence, program, name), not lack.copy, is_unknown
             choices[library.stem].append((drawbacks, lack))
     spare = [
         lack
@@ -98,6 +98,11 @@ def _one_of_each_choice(evidence: Evidence, program: Program, lacks: list[_Lack]
         if drawbacks > min(each for each, _ in tried)
     ]
     return [lack for lack in lacks if lack not in spare]
+
+
+def _is_in_a_kind(evidence: Evidence, name: str) -> bool:
+    candidates = (each for kind in evidence.catalog.values() for each in kind.candidates)
+    return any(name in candidate.wheel.libraries for candidate in candidates)
 
 
 def _fullest_folder_first(evidence: Evidence, program: Program) -> list[Copy]:

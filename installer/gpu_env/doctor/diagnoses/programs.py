@@ -9,7 +9,8 @@ from gpu_env.doctor.diagnoses.phrases import some
 from gpu_env.model.finding import Finding, Status
 from gpu_env.model.program import Dependency, Program
 from gpu_env.model.steps import say
-from gpu_env.model.wording import counted
+from gpu_env.model.wording import counted, listed
+from gpu_env.programs.wants import of_table
 from gpu_env.vendors.nvidia import sonames
 
 _ZLIB = "libz.so.1"
@@ -71,6 +72,11 @@ DIAGNOSES = (stub_on_own_path, other_libraries, unreadable_files)
 def all_clear(program: Program) -> Finding | None:
     """None where some GPU library is not found, which another finding then explains."""
     links = [link for _, link in program.links() if sonames.parse(link.name)]
+    if not links and program.form == "folder" and any(of_table(program, (), lacking=False)):
+        users = listed(str(each.distribution) for each in program.frameworks if each.on_gpu)
+        if any(of_table(program, (), lacking=True)):
+            return Finding("libraries", "skip", f"{users} names its libraries only as it runs")
+        return Finding("libraries", "pass", f"{program.path} holds each library that {users} opens")
     if not links:
         what = "holds no" if program.form == "host" else "asks for no"
         return Finding("libraries", "skip", f"{program.path} {what} library of CUDA or cuDNN")
