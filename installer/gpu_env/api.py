@@ -50,7 +50,7 @@ def detect(*, target: Target | None = None) -> Host:
 
 def detect_all(*, target: Target | None = None) -> list[Host]:
     """As `detect`, for a target whose files may describe several machines."""
-    return list(describe(_target(target), opencl=True))
+    return list(describe(_target(target), thorough=True))
 
 
 def resolve(

@@ -2,10 +2,13 @@
 
 import os
 import subprocess
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from gpu_env.host.detect import detect_host
 from gpu_env.host.driver import probe_driver
 
 pytestmark = pytest.mark.gpu
@@ -24,6 +27,13 @@ def test_detect_agrees_with_nvidia_smi_although_the_gpus_are_hidden(cli):
     assert found["driver"] == query("driver_version")[0]
     assert sorted(gpu["arch"] for gpu in found["gpus"]) == sorted(query("compute_cap"))
     assert f"Version: {found['cuda']} " in smi()
+
+
+def test_the_quick_look_for_a_plan_agrees_with_a_started_driver():
+    assert probe_driver(must_start=False).status is None
+    quick, started = detect_host(), detect_host(must_start=True)
+    assert quick.gpus and Counter(quick.gpus) == Counter(started.gpus)
+    assert replace(quick, gpus=()) == replace(started, gpus=())
 
 
 def test_the_probe_names_the_file_and_the_gpus(gpus):

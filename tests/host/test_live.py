@@ -11,6 +11,7 @@ from gpu_env.model.driver import Device
 from gpu_env.model.errors import InputError
 from gpu_env.model.host import Gpu
 from tests.support.driver import no_real_driver, stand_in_driver
+from tests.support.nvml import stand_in_nvml
 
 SAMPLES = Path(__file__).parents[1] / "data" / "hosts"
 A100, V100 = ("NVIDIA A100-SXM4-40GB", "8.0"), ("Tesla V100-SXM2-32GB", "7.0")
@@ -22,7 +23,7 @@ def detect(tmp_path, monkeypatch):
     """Detect with these files under `/`, and with a stand-in driver if any option is given."""
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
-    def detect(files=None, **driver):
+    def detect(files=None, must_start=True, **driver):
         for name, text in (files or {}).items():
             path = tmp_path / "root" / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,7 +31,7 @@ def detect(tmp_path, monkeypatch):
         if driver:
             for name, value in stand_in_driver(tmp_path / "driver", **driver).items():
                 monkeypatch.setenv(name, value)
-        return detect_host(root=tmp_path / "root")
+        return detect_host(root=tmp_path / "root", must_start=must_start)
 
     return detect
 
@@ -198,3 +199,21 @@ def test_a_wrong_time_limit_is_refused(detect, monkeypatch, seconds):
     monkeypatch.setenv("GPU_ENV_DRIVER_TIMEOUT", seconds)
     with pytest.raises(InputError, match="GPU_ENV_DRIVER_TIMEOUT"):
         detect(smi=False)
+
+
+@pytest.mark.parametrize(
+    ("module", "on_start", "on_handle", "expected"),
+    [
+        ("535.104.05", "", "", [("A100", "8.0")]),
+        ("535.54.03", "", "", [V100]),
+        ("535.104.05", "return 18", "", [V100]),
+        ("535.104.05", "", "return 4", [V100]),
+        ("535.104.05", "", "return 15", [V100]),
+    ],
+)
+def test_a_plan_takes_nvmls_word_only_where_all_is_well(
+    detect, tmp_path, module, on_start, on_handle, expected
+):
+    stand_in_nvml(tmp_path / "driver", on_start=on_start, on_handle=on_handle)
+    assert brief(detect({MODULE: module}, False, gpus=[V100])) == (module, "12.2", expected)
+    assert brief(detect({MODULE: module}, True))[2] == [V100]

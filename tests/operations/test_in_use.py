@@ -58,6 +58,8 @@ def forget_records(home):
 
 def test_a_linked_venv_blocks_until_the_printed_command_is_run(cli, home, venv):
     assert used_by(cli) == {"site": [("venv", str(venv))]}
+    [use] = cli("list", "--json").json["environments"][0]["used_by"]
+    assert use["steps"] == [{"run": ["gpu-env", "unlink", str(venv)]}]
     assert f"used by the venv {venv}" in cli("list").out
     assert follow(refusal(cli)["hint"]) == [["gpu-env", "unlink", str(venv)]]
     cli("remove", "site")

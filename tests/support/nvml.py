@@ -12,8 +12,17 @@ _SOURCE = r"""
 struct process { unsigned pid; unsigned long long memory; unsigned instances[2]; };
 
 int nvmlInitWithFlags(unsigned flags) { ON_START; return 0; }
+int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
 int nvmlDeviceGetCount_v2(unsigned *count) { *count = 1; return 0; }
-int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **handle) { *handle = handle; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **handle) {
+    ON_HANDLE;
+    *handle = handle;
+    return 0;
+}
+int nvmlDeviceGetCudaComputeCapability(void *handle, int *major, int *minor) {
+    *major = 8, *minor = 0;
+    return handle ? 0 : 2;
+}
 int nvmlDeviceGetName(void *handle, char *name, unsigned size) { strcpy(name, "A100"); return 0; }
 int nvmlDeviceGetUUID(void *handle, char *id, unsigned size) { strcpy(id, "GPU-0"); return 0; }
 
@@ -42,10 +51,11 @@ time.sleep(0.2)
 """
 
 
-def stand_in_nvml(folder, *, on_start="", on_list=""):
-    """`on_start` and `on_list` are C statements."""
+def stand_in_nvml(folder, *, on_start="", on_handle="", on_list=""):
+    """`on_start`, `on_handle` and `on_list` are C statements."""
     source = _SOURCE.replace("FOLDER", str(folder))
     source = source.replace("ON_START", on_start).replace("ON_LIST", on_list)
+    source = source.replace("ON_HANDLE", on_handle)
     library(folder / "libnvidia-ml.so.1", source=source)
 
 

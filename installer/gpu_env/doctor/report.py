@@ -104,7 +104,7 @@ def doctor(
     libraries = HostLibraries(system)
     with Pool() as pool:
         # Each of these waits for a child process, and a driver that hangs should cost one wait.
-        host, driver = pool.submit(detect_host), pool.submit(probe_driver)
+        host, driver = pool.submit(detect_host, must_start=True), pool.submit(probe_driver)
         unversioned = pool.submit(probe_driver, "libcuda.so")
         named = [inspect(path, system) for path in dict.fromkeys(paths)]
         if watched and log:

@@ -19,7 +19,7 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
 from gpu_env.system import limits
 from gpu_env.system.files import make_folders
-from gpu_env.system.threads import Pool
+from gpu_env.system.threads import Pool, share_heap
 
 _ARCHIVES_AT_ONCE = 8
 _MORE_ON_A_SLOW_LINK = 6
@@ -30,6 +30,7 @@ Use = Callable[[Spool], None]
 
 class Fetcher:
     def __init__(self, sources: Sources, spools: Path, reporter: Reporter) -> None:
+        share_heap()
         self.stop = threading.Event()
         self._finder = Finder(sources, self.stop, reporter)
         self._sources, self._spools, self._reporter = sources, spools, reporter

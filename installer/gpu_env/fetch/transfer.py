@@ -89,7 +89,6 @@ class Connections:
         self._jobs: queue.PriorityQueue[tuple[int, int, _Job | None]] = queue.PriorityQueue()
         self._order = itertools.count()
         wanted = min(count, _UNDER_TIGHT_LIMITS) if limits.tight() else count
-        threads.share_heap()
         # Daemons, so that Ctrl-C never waits for a socket.
         self._count = sum(threads.start(self._work) for _ in range(wanted))
         if not self._count:

@@ -11,7 +11,7 @@ from gpu_env.model.reporter import Reporter
 
 def report(reference: str | None = None) -> None:
     # The host goes first, so that it is known even where the smoke run then hangs.
-    print(host_line(detect_host()), flush=True)
+    print(host_line(detect_host(must_start=True)), flush=True)
     print(findings_line(_smoke(reference) if reference else ()), flush=True)
 
 

@@ -18,9 +18,12 @@ _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _NO_DEVICE = 100
 
 
-def detect_host(*, root: Path = Path("/")) -> Host:
-    """Describe this machine. A source that hangs or fails becomes a warning."""
-    nvidia = _ask_nvidia(root)
+def detect_host(*, root: Path = Path("/"), must_start: bool = False) -> Host:
+    """Describe this machine. A source that hangs or fails becomes a warning.
+
+    `must_start` also tries whether the driver starts, which takes a quarter of a second or more.
+    """
+    nvidia = _ask_nvidia(root, must_start)
     unsupported = _unsupported(root)
     cards = pci.cards(root)
     amd_archs = amd.archs(root)
@@ -48,12 +51,12 @@ def _other_gpus(cards: list[pci.Card], amd_archs: tuple[str, ...]) -> tuple[str,
     return (*names, *map(amd.name_for, amd_archs))
 
 
-def _ask_nvidia(root: Path) -> Host:
+def _ask_nvidia(root: Path, must_start: bool) -> Host:
     # An environment outlives this shell, so it must fit the GPUs that the shell hides as well.
     # It must also fit the host's own driver, and not one that another environment has brought.
     everything = without_compat(os.environ)
     everything.pop(_VISIBLE, None)
-    probe = probe_driver(env=everything, root=root)
+    probe = probe_driver(env=everything, root=root, must_start=must_start)
     warnings = list(_driver_troubles(probe))
     driver = probe.kernel_version or (None if probe.is_stub else probe.library_version)
     cuda = None if probe.is_stub else probe.cuda

@@ -32,14 +32,26 @@ def driver_timeout() -> float:
 
 
 def probe_driver(
-    soname: str = "libcuda.so.1", env: Mapping[str, str] | None = None, *, root: Path = Path("/")
+    soname: str = "libcuda.so.1",
+    env: Mapping[str, str] | None = None,
+    *,
+    root: Path = Path("/"),
+    must_start: bool = True,
 ) -> DriverProbe:
-    """Load the library as a program would, in a child. `env` replaces the whole environment."""
+    """Load the library as a program would, in a child. `env` replaces the whole environment.
+
+    Unless it `must_start`, the probe may have no status, and its devices in another order.
+    """
     kernel_version = module_version(root)
     if error := not_found(soname, os.environ if env is None else env):
         return DriverProbe(soname, load_error=error, kernel_version=kernel_version)
 
-    outcome = child.call(libcuda.ask, soname, timeout=driver_timeout(), env=env)
+    timeout = driver_timeout()
+    if must_start or not kernel_version:
+        outcome = child.call(libcuda.ask, soname, timeout=timeout, env=env)
+    else:
+        request = soname, kernel_version
+        outcome = child.call(libcuda.ask_without_starting, request, timeout=timeout, env=env)
     probe = outcome.replies[-1] if outcome.replies else DriverProbe(soname)
     named = _VERSIONED_NAME.search(os.path.realpath(probe.library)) if probe.library else None
     return replace(

@@ -1,13 +1,16 @@
 """Calls of NVIDIA's driver library, for a child process to make."""
 
 import ctypes
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from gpu_env.model.driver import Device, DriverProbe
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+_NO_PERMISSION = 4
 
 
 class _SymbolInfo(ctypes.Structure):
@@ -42,6 +45,37 @@ def ask(soname: str) -> Iterator[DriverProbe]:
         for ordinal in range(_number(cuda.cuDeviceGetCount)):
             probe = replace(probe, devices=(*probe.devices, _device(cuda, ordinal)))
             yield probe
+
+
+def ask_without_starting(request: tuple[str, str]) -> Iterator[DriverProbe]:
+    """As `ask`, for a soname and the kernel module's version. NVML lists the GPUs where the library
+    is that module's own, since `cuInit` takes ten times as long."""
+    soname, kernel_version = request
+    for probe in ask(soname):
+        yield probe
+        is_own = os.path.realpath(probe.library or "").endswith(f".so.{kernel_version}")
+        if is_own and probe.cuda and probe.status is None and (devices := _listed_by_nvml()):
+            yield replace(probe, devices=devices)
+            return
+
+
+def _listed_by_nvml() -> tuple[Device, ...]:
+    """Empty unless it can describe every GPU. Importing pynvml would double the time."""
+    with suppress(OSError, AttributeError, RuntimeError):
+        nvml, devices = ctypes.CDLL("libnvidia-ml.so.1"), []
+        _check(nvml.nvmlInit_v2)
+        for index in range(_number(nvml.nvmlDeviceGetCount_v2)):
+            handle, name = ctypes.c_void_p(), ctypes.create_string_buffer(256)
+            major, minor = ctypes.c_int(), ctypes.c_int()
+            if nvml.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(handle)) == _NO_PERMISSION:
+                continue  # Another job's.
+            _check(nvml.nvmlDeviceGetName, handle, name, len(name))
+            capability = ctypes.byref(major), ctypes.byref(minor)
+            _check(nvml.nvmlDeviceGetCudaComputeCapability, handle, *capability)
+            arch = f"{major.value}.{minor.value}"
+            devices.append(Device(len(devices), name.value.decode(errors="replace"), arch))
+        return tuple(devices)
+    return ()
 
 
 def make_context() -> None:

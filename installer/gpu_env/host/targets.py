@@ -29,16 +29,21 @@ from gpu_env.vendors.nvidia.gpu_names import gpu_named
 _FILE_LIMIT = 64_000_000  # Room for a thousand nodes of eight GPUs, with their smoke findings.
 
 
-def describe(target: Target, *, opencl: bool = False) -> tuple[Host, ...]:
-    """One host for each different machine. Only a detected one lists its OpenCL devices."""
+def describe(target: Target, *, thorough: bool = False) -> tuple[Host, ...]:
+    """One host for each different machine.
+
+    With `thorough`, a detected one has its driver started and its OpenCL devices listed.
+    """
+    if target._hosts:
+        return target._hosts
     flags = _read_flags(target)
     if target.files:
         return tuple(host for path in target.files for host in _read_file(path, flags))
     is_foreign = flags.platform not in ("", machine.platform())
     if flags.driver or flags.gpus or flags.amd_archs or is_foreign:
         return (_complete(flags, "the target"),)
-    host = detect_host()
-    if opencl:
+    host = detect_host(must_start=thorough)
+    if thorough:
         from gpu_env.host.opencl.devices import list_devices
 
         try:

@@ -1,7 +1,10 @@
 """What the user asked for: one record per group of command-line options."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from gpu_env.model.host import Host
 
 MOST_CONNECTIONS = 32
 TORCH_INDEX = "https://download.pytorch.org/whl"
@@ -18,6 +21,11 @@ class Target:
     files: tuple[Path, ...] = ()
     gpus: tuple[str, ...] = ()
     """Names, such as "A100"."""
+    _hosts: tuple[Host, ...] = field(default=(), compare=False, repr=False)
+
+    def known_as(self, hosts: Sequence[Host]) -> "Target":
+        """With the machines that it stands for, so that they are not asked or read again."""
+        return replace(self, _hosts=tuple(hosts))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpu_env.host.kernel import module_version
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.finding import Finding
@@ -13,7 +12,6 @@ from gpu_env.model.steps import lead, ours
 from gpu_env.operations.build import build
 from gpu_env.operations.plan import choose_plan
 from gpu_env.prefix.names import env_option
-from gpu_env.system.threads import import_meanwhile
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,6 @@ def install(
     lock: Path | None = None,
     prove: bool = True,
 ) -> Installation:
-    if target == Target() and module_version(Path("/")):
-        import_meanwhile("gpu_env.store.obtain")  # A GPU takes longer than that to answer.
     plan = choose_plan(choice, target, lock, reporter, sources)
     if not plan.platform.startswith("linux"):
         raise InputError(

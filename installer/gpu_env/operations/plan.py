@@ -25,7 +25,7 @@ _NO_INDEX = Sources(offline=True)
 
 def make_plan(choice: Choice, target: Target, sources: Sources = _NO_INDEX) -> Plan:
     catalog, hosts = load_catalog(choice.manifests), describe(target)
-    with advising(choice, target, sources):
+    with advising(choice, target.known_as(hosts), sources):
         requirements = _of_binaries(choice)
         plan = plan_with_toolchain(
             lambda wanted: resolve(catalog, hosts, wanted, requirements), catalog, hosts, choice

@@ -21,7 +21,7 @@ def command(target: Target, as_json: bool) -> None:
     from gpu_env.host.descriptions.own_json import hosts_to_json
     from gpu_env.host.targets import describe
 
-    hosts = describe(target, opencl=True)
+    hosts = describe(target, thorough=True)
     for host in hosts:
         for warning in host.warnings:
             output.warn(f"{host.label}: {warning}" if host.described else warning)

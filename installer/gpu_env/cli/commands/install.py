@@ -40,10 +40,16 @@ def command(
     With no options, it chooses a kind (a CUDA release) for this machine. To install for another
     machine, the target, describe it with --for, or with --driver and --arch.
     """
-    from gpu_env.cli.installed import installation_json, verdict
-    from gpu_env.operations.install import install
-    from gpu_env.prefix.names import env_option
+    from gpu_env.host.targets import describe
+    from gpu_env.system.threads import Pool
 
+    with Pool(1) as meanwhile:
+        hosts = meanwhile.submit(describe, target)  # A GPU answers while these load.
+        from gpu_env.cli.installed import installation_json, verdict
+        from gpu_env.operations.install import install
+        from gpu_env.prefix.names import env_option
+
+    target = target.known_as(hosts.result())
     sources = replace(sources, adopt=venvs or sources.adopt)
     destination = replace(destination, as_default=not no_default)
     with progress.reporter() as reporter:

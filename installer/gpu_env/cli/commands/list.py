@@ -1,13 +1,14 @@
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from gpu_env.cli import options, output
 from gpu_env.cli.sections import Section
+from gpu_env.model.steps import step_to_json
 from gpu_env.model.wording import size
 
 if TYPE_CHECKING:
+    from gpu_env.activation.uses import Use
     from gpu_env.operations.list import Listed
 
 SECTION = Section.MANAGE
@@ -53,5 +54,10 @@ def _describe(listed: "Listed") -> dict[str, Any]:
         "state": listed.state,
         "reason": listed.reason,
         "site": listed.site,
-        "used_by": list(map(asdict, listed.used_by)),
+        "used_by": list(map(_use_json, listed.used_by)),
     }
+
+
+def _use_json(use: "Use") -> dict[str, Any]:
+    steps = list(map(step_to_json, use.remedy))
+    return {"kind": use.kind, "path": use.path, "steps": steps, "doubt": use.doubt}

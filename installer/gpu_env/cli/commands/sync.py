@@ -87,9 +87,7 @@ def command(
     from gpu_env.system.threads import Pool
 
     with Pool(1) as meanwhile, progress.reporter() as reporter:
-        hosts = meanwhile.submit(
-            describe, target
-        )  # A GPU takes as long to answer as these to load.
+        hosts = meanwhile.submit(describe, target)  # A GPU answers while these load.
         from gpu_env.cli.installed import installation_json, verdict
         from gpu_env.operations.programs.sync import Job, sync
 

@@ -99,7 +99,7 @@ class PackageSync:
                 meanwhile.submit(
                     run_program, [f"{path}/bin/python", *compile_all, str(torch[0])], 60
                 )
-            return Situation.of([path], updater.choice, updater.target, self.packages.hosts)
+            return Situation.of([path], updater.choice, updater.target)
 
     def _lacks_torch_to_build(self, solution: Solution) -> bool:
         if "torch" in solution.releases:

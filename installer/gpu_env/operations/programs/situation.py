@@ -46,16 +46,9 @@ class Situation:
     hosts: Sequence[Host]
 
     @classmethod
-    def of(
-        cls,
-        paths: Sequence[str | Path],
-        choice: Choice,
-        target: Target,
-        known: Sequence[Host] = (),
-    ) -> "Situation":
-        """`known` are the target's hosts, where they have been asked already."""
+    def of(cls, paths: Sequence[str | Path], choice: Choice, target: Target) -> "Situation":
         with Pool(1) as pool:
-            described = pool.submit(lambda: known or describe(target))
+            described = pool.submit(describe, target)
             programs = inspect_all([*paths, *choice.binaries], linked=False)
         catalog, hosts = load_catalog(choice.manifests), described.result()
         lacking = requirements_of(programs)

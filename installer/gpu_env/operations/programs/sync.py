@@ -64,6 +64,7 @@ class Synced:
 
 
 def sync(job: Job, named_venv: Path | None, hosts: Sequence[Host]) -> Synced:
+    job = replace(job, target=job.target.known_as(hosts))
     options, folder = job.options, job.project
     old = locked_packages(folder / PACKAGES_LOCK, upgrade=options.upgrade)
     if old and not (options.listings or options.extras):
@@ -77,7 +78,7 @@ def sync(job: Job, named_venv: Path | None, hosts: Sequence[Host]) -> Synced:
     in_lock = locked_plan(folder / LOCK, upgrade=options.upgrade)
     is_asked = options.in_any_venv or (venv and read_state(venv).is_ours)
     if venv and not is_asked and (is_own or not has_files):
-        return _runtime_alone(job, venv, in_lock, hosts)
+        return _runtime_alone(job, venv, in_lock)
 
     catalog = load_catalog(job.choice.manifests)
     taken = old.taken if old and not options.upgrade else ()
@@ -86,7 +87,7 @@ def sync(job: Job, named_venv: Path | None, hosts: Sequence[Host]) -> Synced:
     )
     if venv and not is_asked:
         if project.conda or not lacking_in(venv, project, hosts):
-            return _runtime_alone(job, venv, in_lock, hosts)
+            return _runtime_alone(job, venv, in_lock)
         venv = None
     _check_project(project, hosts)
     if options.locked and not in_lock:
@@ -156,12 +157,12 @@ def _inputs(job: Job, project: Project, venv: Path, environment: Environment) ->
     yield find_pointer(locate.home(), str(job.project))[0]
 
 
-def _runtime_alone(job: Job, venv: Path, in_lock: Plan | None, hosts: Sequence[Host]) -> Synced:
+def _runtime_alone(job: Job, venv: Path, in_lock: Plan | None) -> Synced:
     from gpu_env.operations.programs.sync_proof import proven
 
     _check_options(job.options, venv)
     with advising(job.choice, job.target, job.sources):
-        situation = Situation.of([venv], job.choice, job.target, hosts)
+        situation = Situation.of([venv], job.choice, job.target)
         if not situation.programs[0].frameworks and project_files(job.project):
             job.reporter.note(
                 f"gpu-env did not make {venv}, so its packages stay; `gpu-env sync --packages` "
