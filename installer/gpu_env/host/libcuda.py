@@ -62,7 +62,8 @@ def ask_without_starting(request: tuple[str, str]) -> Iterator[DriverProbe]:
 def _listed_by_nvml() -> tuple[Device, ...]:
     """Empty unless it can describe every GPU. Importing pynvml would double the time."""
     with suppress(OSError, AttributeError, RuntimeError):
-        nvml, devices = ctypes.CDLL("libnvidia-ml.so.1"), []
+        nvml = ctypes.CDLL("libnvidia-ml.so.1")
+        devices: list[Device] = []
         _check(nvml.nvmlInit_v2)
         for index in range(_number(nvml.nvmlDeviceGetCount_v2)):
             handle, name = ctypes.c_void_p(), ctypes.create_string_buffer(256)
