@@ -1,13 +1,12 @@
 """The `gpu-env` program."""
 
+import os
 import sys
 
 
 def main() -> None:
     if "_gpu_env_link" in sys.modules:
-        from gpu_env.activation.own_venv import undo_link
-
-        undo_link()
+        _undo_link()
     if sys.argv[1:2] == ["run"]:
         from gpu_env.cli.fast import try_run
 
@@ -32,6 +31,16 @@ def main() -> None:
         die_on_interrupt()
     gc.freeze()  # Spares Python a last search through every object.
     sys.exit(code)
+
+
+def _undo_link() -> None:
+    """Our own venv's link cannot tell that we are gpu-env where we run under another name."""
+    from gpu_env.system.handover import initial_environ
+
+    initial = initial_environ()
+    if os.environ.get("GPU_ENV") != initial.get("GPU_ENV"):
+        os.environ.clear()
+        os.environ.update(initial)
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def formats(path):
         ("manifest", "[]", "[]" + "\n" * 1_000_000, "larger than"),
         ("lock", '"1.0"', '"2.0"', "`lock-version` must be"),
         ("lock", "tool.gpu-env", "tool.other", "`tool.gpu-env` is missing"),
-        ("lock", "format = 1", "format = 3", "`tool.gpu-env.format` is 3"),
+        ("lock", "format = 2", "format = 3", "`tool.gpu-env.format` is 3"),
         ("lock", '"site"', '"/site"', "`tool.gpu-env.kind` must be"),
         ("lock", '"linux-x86_64"', '"linux-aarch64"', "not for linux-aarch64"),
         ("lock", SHA256, "zz", "`packages[0].wheels[0].hashes.sha256` must be"),

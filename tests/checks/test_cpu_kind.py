@@ -11,10 +11,6 @@ from pathlib import Path
 import pytest
 
 from gpu_env.activation.formats import FORMATS
-from gpu_env.catalog.lock_file import read_lock
-from gpu_env.model.request import Choice, Target
-from gpu_env.operations import reinstall
-from gpu_env.operations.plan import make_plan
 from tests.support.cli import PROGRAM
 from tests.support.environments import real_wheelhouse
 from tests.support.index import Index
@@ -23,7 +19,6 @@ from tests.support.wheels import shared_library
 
 OLD_LOCK = Path(__file__).parents[1] / "data/released/pylock.cpu.toml"
 QUICK = ("--cpu-ok", "--json", "--only", "opencl-determinant")
-LINUX = Target(platform="linux-x86_64", glibc="2.28")
 
 SQUARES = """
 import numpy as np, pyopencl as cl
@@ -137,21 +132,15 @@ def test_a_pypi_mirror_alone_gets_a_next_step(cli, tmp_path):
     assert all(step in error for step in ("no PyPI mirror", ".condarc", "gpu-env download"))
 
 
-def test_only_pocls_wheel_gives_way_without_being_asked():
-    old, new = read_lock(OLD_LOCK), make_plan(Choice("cpu"), LINUX)
-    assert "replacing PoCL 3.0 with 7.1" in reinstall.renewal(old, new)
-    assert not any(reinstall.renewal(*pair) for pair in ((new, old), (old, old), (new, new)))
-
-
 @pytest.mark.slow
 @pytest.mark.index
-def test_the_first_releases_lock_installs_and_is_then_renewed(cli, cpu_options):
+def test_the_first_releases_lock_installs_and_is_then_replaced(cli, cpu_options):
     wheels = ("--offline", "--wheelhouse", real_wheelhouse("--lock", OLD_LOCK))
     installed = cli("install", "--lock", OLD_LOCK, *wheels, "--no-smoke", "--json")
     next(Path(installed.json["prefix"]).glob("opt/*/pyopencl/.libs/libpocl*")).unlink()
     cli("verify", code=1)
     cli("verify", "--repair", *wheels)
-    [finding] = cli("smoke", *QUICK, code=None).json["findings"]
-    assert finding["status"] == "pass" or "install --kind cpu" in finding["fix"]
-    assert "replacing PoCL 3.0" in cli("install", *cpu_options, "--no-smoke").err
+    assert "libpocl" in next(Path(installed.json["prefix"]).glob("etc/OpenCL/*/*.icd")).read_text()
+    assert "--replace" in cli("install", *cpu_options, "--no-smoke", code=2).err
+    cli("install", *cpu_options, "--no-smoke", "--replace")
     cli("smoke", *QUICK)

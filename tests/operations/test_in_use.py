@@ -106,15 +106,6 @@ def test_a_link_outlasts_a_forced_removal_and_a_new_install(cli, install, venv):
     assert str(venv) in refusal(cli)["cause"]
 
 
-def test_after_force_even_an_older_silent_hook_warns(cli, venv):
-    (hook,) = venv.glob("lib/*/site-packages/_gpu_env_link.py")
-    lines = hook.read_text().splitlines()
-    hook.write_text(f"{lines[0]}\ndef link(*_): pass\n{lines[-1].split(', [')[0]}, [])\n")
-    cli("remove", "site", "--force")
-    done = subprocess.run([venv / "bin/python", "-c", "1"], capture_output=True, text=True)
-    assert "which is gone" in done.stderr
-
-
 def test_unrecorded_links_and_modules_in_view_are_noticed(cli, home, tmp_path, venv):
     cli("module", "--dir", "modules")
     forget_records(home)

@@ -84,6 +84,19 @@ def test_the_store_serves_an_install_with_no_other_source(old, cli, choice):
         assert (old / "home/envs/new/lib" / name).samefile(old / "home/envs/site/lib" / name)
 
 
+def test_a_records_version_is_no_reason_to_install_again(old, cli):
+    prefix = old / "home/envs/site"
+    assert cli("install", *SITE, *LOCAL, *QUICK).json["downloaded_bytes"] == 0
+    generation = prefix.resolve()
+    # Today's files, in a record of the version that the releases gave to wheels alone.
+    record = prefix / "gpu-env.json"
+    text = record.read_text().replace('"version": 2,', '"version": 1,')
+    record.unlink()
+    record.write_text(text)
+    cli("install", *SITE, *LOCAL, *QUICK)
+    assert (prefix.resolve(), record.read_text()) == (generation, text)
+
+
 def test_the_lock_and_the_record_hold_the_same_plan(old, cli):
     assert cli("diff", "pylock.toml", old / "home/envs/site", "--json").json["same"]
 
@@ -144,3 +157,17 @@ def test_the_venv_link_works_until_unlink(old, cli, site_packages):
 def test_link_replaces_the_venv_link(old, cli, site_packages):
     cli("link", "venv", "--env", "lab")
     assert in_venv(old, "import os; print(os.environ['GPU_ENV'])").stdout == f"{old}/lab\n"
+
+
+@pytest.mark.parametrize("link", ["the release's", "today's"])
+def test_gpu_env_sees_the_users_variables_in_its_own_linked_venv(old, cli, site_packages, link):
+    if link == "today's":
+        cli("link", "venv", "--env", "site")
+    (site_packages / "ours.pth").write_text("\n".join(sys.path))
+    unrecognised = ("-c", "from gpu_env.__main__ import main; main()")
+    ask = ("run", "--env", "lab", "--", "printenv", "LD_LIBRARY_PATH", "GPU_ENV_OLD_GPU_ENV")
+    inside, outside = (
+        subprocess.run([python, *unrecognised, *ask], capture_output=True, text=True).stdout
+        for python in (old / "venv/bin/python", sys.executable)
+    )
+    assert f"{old}/lab/lib" in inside and inside == outside

@@ -214,6 +214,15 @@ def test_sync_keeps_the_lock_and_the_environment(top, cli, name, options):
     assert loads(in_speech(top), "libcublas.so.11", top / "home/envs/speech-gpu")
 
 
+@pytest.mark.parametrize("options", [[], ["--locked"]], ids=["sync", "--locked"])
+def test_sync_keeps_a_lock_in_format_1(top, cli, options):
+    lock = top / "plain/pylock.gpu.toml"
+    before = lock.read_text()
+    assert "format = 1" in before
+    cli("sync", *options, *QUICK, cwd=lock.parent)
+    assert lock.read_text() == before
+
+
 def test_the_projects_lock_serves_a_colleague(top, cli):
     colleague = {"GPU_ENV_HOME": top / "colleague"}
     done = cli("sync", "--locked", *QUICK, cwd=top / "speech", env=colleague).json

@@ -44,16 +44,6 @@ def link(venv: Path, prefix: str, reporter: Reporter = _QUIET) -> list[Path]:
     return list(files)
 
 
-def renew(venv: Path) -> None:
-    """Give our own venv today's hook, which says so when its environment is gone."""
-    if venv.stat().st_uid == os.geteuid():
-        for prefix in linked_prefixes(venv):
-            files = _files(venv, prefix)
-            owned.write_all(files)
-            for path in files:
-                _forget_byte_code(path)
-
-
 def _files(venv: Path, prefix: str) -> dict[Path, str]:
     settings = [(s.variable, s.value(prefix), s.needs, s.separator) for s in SETTINGS]
     if spare := spare_startup(prefix):

@@ -16,7 +16,7 @@ from gpu_env.model.plan import NO_KIND, Plan, Support, Wheel
 from gpu_env.model.table import Form, Table, one_of
 from gpu_env.system.documents import read_toml
 
-WHEELS_FORMAT, FORMAT = 1, 2  # Only a lock that pins archives needs format 2.
+FORMAT = 2
 _TOOL = "gpu-env"
 _HINT = "restore the file, or write it again with `gpu-env lock`"
 _LOCK_VERSION = Form(r"1(\.[0-9]+)*", '"1.0", or another 1.x')
@@ -31,7 +31,7 @@ def lock_text(plan: Plan, urls: Mapping[Wheel, str]) -> str:
     """pip and uv look beside the lock for a wheel with no URL. They never see the archives."""
     wheels = [wheel for wheel in plan.wheels if wheel.is_wheel]
     own = {
-        "format": FORMAT if plan.archives else WHEELS_FORMAT,
+        "format": FORMAT,
         "kind": plan.kind,
         "family": plan.family,
         "cuda": plan.cuda,

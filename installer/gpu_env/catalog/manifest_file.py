@@ -11,7 +11,7 @@ from gpu_env.model.manifest import Candidate, Manifest
 from gpu_env.model.table import Table, one_of
 from gpu_env.system.documents import read_toml
 
-WHEELS_FORMAT, FORMAT = 1, 2  # Only a manifest that pins archives needs format 2.
+FORMAT = 2
 _SYSTEMS = ("linux", "windows")
 _HINT = "mend it, or write it again with `gpu-env manifest`"
 
@@ -98,9 +98,8 @@ def manifest_text(manifest: Manifest) -> str:
         }
         for candidate in manifest.candidates
     ]
-    only_wheels = all(candidate.wheel.is_wheel for candidate in manifest.candidates)
     document = {
-        "format": WHEELS_FORMAT if only_wheels else FORMAT,
+        "format": FORMAT,
         "kind": manifest.kind,
         "family": manifest.family,
         "cuda": manifest.cuda,

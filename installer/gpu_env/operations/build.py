@@ -35,9 +35,7 @@ def build(
             hold_prefix(prefix, reporter) as managed,
         ):
             old = _installed_at(managed)
-            if old and (renewal := reinstall.renewal(old.plan, plan)):
-                reporter.note(renewal)
-            elif old and not where.replace:
+            if old and not where.replace:
                 plan = _over(old, plan, add=add)
             name = _choose_name(plan, where, prefix, old, reporter)
             at = None if where.as_default else names.installed_at(name) or locate.NEVER_DEFAULT

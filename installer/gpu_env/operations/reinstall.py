@@ -77,19 +77,6 @@ def intact_test(old: Environment | None, new: Plan) -> Callable[[Wheel], bool]:
     )
 
 
-def renewal(old: Plan, new: Plan) -> str | None:
-    """The one change that needs no `--replace`: PoCL's wheel, which fails on many machines."""
-    was, now = old.wheel("pocl"), new.wheel("pocl")
-    if not (was and now and was.is_wheel and not now.is_wheel and old.kind == new.kind):
-        return None
-    if len(losses(old, new)) > 1:
-        return None
-    return (
-        f"replacing PoCL {was.version} with {now.version}, which knows newer CPUs and needs no "
-        "gcc; if a modulefile or a linked venv uses it, run `gpu-env module` or `link` again"
-    )
-
-
 def keeping_components(old: Plan, new: Plan) -> Plan:
     """`new`, and the components that only `old` has."""
     kept = tuple(wheel for wheel in old.wheels if not new.wheel(wheel.component))

@@ -3,11 +3,9 @@
 import os
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu_env.activation.link import renew
 from gpu_env.activation.uses import JOB, Use, uses_of
 from gpu_env.checks import receipts
 from gpu_env.model.errors import GpuEnvError, InputError
@@ -20,7 +18,6 @@ from gpu_env.prefix.foreign import foreign_file
 from gpu_env.prefix.generations import ManagedPrefix, has_hidden_folder, is_removed
 from gpu_env.prefix.jobs import Jobs
 from gpu_env.prefix.keeping import reason_to_keep
-from gpu_env.prefix.use_records import VENV
 from gpu_env.prefix.workspace import hold_home, hold_prefix
 from gpu_env.system.files import check_deletable, disk_use, remove_if_empty
 from gpu_env.system.mounts import is_on_network
@@ -103,9 +100,6 @@ def _check_uses(prefix: Path, reference: str, reporter: Reporter, *, force: bool
         raise _refusal(reference, uses)
     for use in uses:
         reporter.warn(f"removing {reference}, although it is used by {use}")
-        if use.kind == VENV and not use.doubt:
-            with suppress(OSError, GpuEnvError):
-                renew(Path(use.path))
 
 
 def _refusal(reference: str, uses: Sequence[Use]) -> GpuEnvError:

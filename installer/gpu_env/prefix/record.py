@@ -18,7 +18,7 @@ from gpu_env.store.members import link_destination, path_fault
 from gpu_env.system.documents import read_json
 from gpu_env.system.files import write_text
 
-_WHEELS_VERSION, _VERSION = 1, 2  # Only an environment that holds archives needs version 2.
+_VERSION = 2
 _LIMIT = 32_000_000
 _PACKAGING = one_of(*get_args(Packaging))
 _DIGEST = Form("[0-9a-f]{64}", "a SHA256")
@@ -122,8 +122,9 @@ def _wheel_to_json(wheel: Wheel) -> dict[str, Any]:
         "unpacked_size": wheel.unpacked_size,
         "libraries": wheel.libraries,
         "glibc": wheel.glibc,
-        **({} if wheel.is_wheel else {"packaging": wheel.packaging, "channel": wheel.channel}),
-        **({"driver_branches": wheel.driver_branches} if wheel.driver_branches else {}),
+        "packaging": wheel.packaging,
+        "channel": wheel.channel,
+        "driver_branches": wheel.driver_branches,
     }
 
 
@@ -135,7 +136,7 @@ def to_text(environment: Environment) -> str:
     """`cut_files` and `shells.CUT_FILE_CHECK` read `files` by its lines, as `indent=1` has them."""
     plan, support = environment.plan, environment.plan.support
     document = {
-        "version": _VERSION if plan.archives else _WHEELS_VERSION,
+        "version": _VERSION,
         "name": environment.name,
         "kind": plan.kind,
         "family": plan.family,
@@ -147,7 +148,7 @@ def to_text(environment: Environment) -> str:
             "glibc": support.glibc,
         },
         "aliases": dict(plan.aliases),
-        **({"usual": plan.usual} if plan.usual else {}),
+        "usual": plan.usual,
         "wheels": [_wheel_to_json(wheel) for wheel in plan.wheels],
         "owners": environment.owners,
         "texts": environment.texts,

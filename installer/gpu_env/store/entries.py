@@ -23,7 +23,7 @@ from gpu_env.store.pins import check_pin, listing_digest
 from gpu_env.system.documents import read_json
 from gpu_env.system.files import check_deletable, make_folders, write_text
 
-_WHEEL_VERSION, _VERSION = 1, 2  # Version 2 holds an archive, which may have links.
+_VERSION = 2
 _LIMIT = 64_000_000
 FOLDER_NAME = "store-v1"
 ORIGINAL = "archive"
@@ -76,27 +76,27 @@ def files_to_json(files: Mapping[str, File]) -> dict[str, Any]:
     }
 
 
-def _read_listing(folder: Path, newest: int) -> Table:
+def _read_listing(folder: Path) -> Table:
     listing = read_json(folder / "entry.json", what="store entry", limit=_LIMIT)
-    listing.check_version("version", newest)
+    listing.check_version("version", _VERSION)
     return listing
 
 
 def _write_listing(folder: Path, wheel: Wheel, contents: Contents) -> None:
     document = {
-        "version": _WHEEL_VERSION,
+        "version": _VERSION,
         "wheel": wheel.filename,
         "sha256": wheel.sha256,
         "files": files_to_json(contents.files),
     }
     if not wheel.is_wheel:
-        document.update(version=_VERSION, links=contents.links, digest=contents.digest())
+        document.update(links=contents.links, digest=contents.digest())
     write_text(folder / "entry.json", json.dumps(document), mode=0o444)
 
 
 def _is_newer(folder: Path) -> bool:
     try:
-        _read_listing(folder, _VERSION)
+        _read_listing(folder)
     except InputError as error:
         return isinstance(error, NewerFormat)
     return False
@@ -115,7 +115,7 @@ class Store:
         """The wheel's entry, if its listing is whole. A newer one is refused, and so kept."""
         folder = self._entries / wheel.payload
         try:
-            listing = _read_listing(folder, _WHEEL_VERSION if wheel.is_wheel else _VERSION)
+            listing = _read_listing(folder)
             files, source = read_files(listing), listing.optional_text("sha256")
             if wheel.is_wheel:
                 # The digest leaves some paths out, so any of those but a licence was smuggled in.
