@@ -70,8 +70,8 @@ def test_a_terminal_redraws_the_line_in_place(large_site, large_index):
     os.close(ours)
     assert process.returncode == 0
     assert len(re.findall(rf"\r\x1b\[2K  {LINE}", screen.decode())) > 1
-    hidden, shown = screen.rindex(b"\x1b[?25l"), screen.rindex(b"\x1b[?25h")
-    assert hidden < shown < screen.rindex(b"verified")
+    assert re.search(rb"\r\x1b\[2K  bulk 1.0 \(52.0 MB\): downloaded, verified", screen)
+    assert screen.count(b"\x1b[?7l") == screen.count(b"\x1b[?7h") > 1
 
 
 def test_a_reporter_that_knows_only_the_first_releases_methods(small_site, small_index):

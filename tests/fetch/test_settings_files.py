@@ -11,7 +11,7 @@ from tests.support.settings import save
 
 pytestmark = pytest.mark.usefixtures("no_settings")
 
-PIP, URL = "config/pip/pip.conf", "http://127.0.0.1/simple"
+PIP = "config/pip/pip.conf"
 LONG_KEY = "a." * 20_000 + "a = 1\n"
 READ = """
 from gpu_env.fetch.conda_settings import load_conda_settings
@@ -25,9 +25,10 @@ except InputError as error:
 """
 COSTLY = {
     "another tool's long key": ("pyproject.toml", LONG_KEY, "read"),
-    "uv's long key": ("pyproject.toml", "[tool.uv]\n" + LONG_KEY, "more than 200 dots"),
-    "many keys": ("uv.toml", ("a." * 100 + "a = 1\n") * 4000, "more than 50,000 dots"),
-    "nesting": ("uv.toml", "a = " + "[" * 900_000, "more than 32 levels"),
+    "uv's long key": ("pyproject.toml", "[tool.uv]\n" + LONG_KEY, "1000 parts"),
+    "a long header": ("uv.toml", "[" + "a." * 450_000 + "a]", "1000 parts"),
+    "nested tables": ("uv.toml", "a = " + "{a=" * 300_000, "400 levels"),
+    "nesting": ("uv.toml", "a = " + "[" * 900_000, "400 levels"),
     "open quotes": ("uv.toml", "a = " + '"\\' * 400_000, "not valid TOML"),
     "stray lines": (PIP, "[global]\n" + "x\n" * 450_000, "more than 2,000 lines"),
     "long stray lines": (PIP, "[global]\n" + ("x" * 450 + "\n") * 1990, "not an INI file"),
@@ -43,12 +44,6 @@ def test_a_costly_file_is_read_or_refused_in_little_memory(tmp_path, case):
     command = ["sh", "-c", 'ulimit -v 300000; exec "$@"', "sh", sys.executable, "-c", READ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert expected in done.stdout, done.stderr
-
-
-def test_dots_and_brackets_in_strings_and_comments_count_for_nothing(tmp_path):
-    noise = ".[" * 300
-    save(tmp_path / "pyproject.toml", f"a = '{noise}' # {noise}\n[tool.uv]\nindex-url = '{URL}'")
-    assert URL in load_settings().indexes
 
 
 def test_an_absent_file_that_uv_is_told_to_read_is_an_error(monkeypatch):

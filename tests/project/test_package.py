@@ -78,8 +78,9 @@ def test_it_installs_and_works_outside_the_checkout(request, tmp_path, small_sit
 
 
 @pytest.mark.index
-@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
-def test_every_dependency_has_a_wheel_for_glibc_2_28(machine):
-    platform = ["--python-platform", f"{machine}-manylinux_2_28", "--python-version", "3.11"]
+@pytest.mark.parametrize("system", ["x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "windows"])
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
+def test_every_dependency_has_a_wheel(system, python):
+    platform = ["--python-platform", system, "--python-version", python]
     pins = run(*UV, "pip", "compile", "--only-binary", ":all:", *platform, ROOT / "pyproject.toml")
     assert "cuda-bindings==" in pins and "pyopencl==" in pins

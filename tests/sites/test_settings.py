@@ -26,8 +26,14 @@ def test_the_nearest_wins_and_says_where_it_came_from(cli, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_as_people_save_it(cli, tmp_path, encoding):
-    save(tmp_path / FILES[0], '$ cat gpu-env.toml\r\nsite = ["../../sw"]\r\n', encoding)
+    save(tmp_path / FILES[0], '# Ours\r\nsite = ["../../sw"]\r\n', encoding)
     assert setting(cli, "site")[0] == [str(tmp_path / "sw")]
+
+
+def test_a_pasted_prompt_is_an_error_that_names_its_line(cli, tmp_path):
+    save(tmp_path / FILES[0], "$ cat gpu-env.toml\noffline = true\n")
+    error = cli("config", code=2).err
+    assert str(tmp_path / FILES[0]) in error and "line 1" in error
 
 
 def test_one_file_in_the_stead_of_the_general_ones(cli, tmp_path):

@@ -11,6 +11,7 @@ from gpu_env.catalog.fields import read_archive
 from gpu_env.fetch.spool import Spool
 from gpu_env.model.errors import FetchError
 from gpu_env.model.table import Table
+from gpu_env.store.tars import zstd
 from gpu_env.store.unpack import unpack
 from tests.support.archives import build_archive, entry, file, hard_link, pin, symlink
 from tests.support.wheels import noise
@@ -61,6 +62,41 @@ def test_a_pinned_file_that_is_no_archive_is_refused(tmp_path, name, damage):
     path = build_archive(tmp_path, name, [file("a", noise(50_000))])
     path.write_bytes(damage(path.read_bytes()))
     assert "cannot be unpacked" in refusal(path)
+
+
+def with_window(bits):
+    def compress(data):
+        # With no size stated, the window is not cut down to the data.
+        stream = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: bits})
+        return stream.compress(data) + stream.flush()
+
+    return compress
+
+
+@pytest.mark.parametrize(
+    ("compress", "cause"),
+    [
+        (with_window(28), "too much memory"),
+        (lambda data: zstd.compress(data)[:30], "ended before"),
+        (lambda data: data, "Unknown frame"),
+    ],
+    ids=["window", "cut", "plain"],
+)
+def test_a_zstd_stream_that_is_costly_or_damaged_is_refused(tmp_path, compress, cause):
+    assert cause in refusal(build_archive(tmp_path, NAMES[0], [file("a")], compress))
+
+
+@pytest.mark.parametrize(
+    "compress",
+    [with_window(27), lambda data: zstd.compress(data[:514]) + zstd.compress(data[514:])],
+    ids=["conda's largest window", "two frames"],
+)
+def test_a_zstd_stream_is_read_whole(tmp_path, compress):
+    path = build_archive(tmp_path, NAMES[0], [file("a")], compress)
+    archive = read_archive(Table(pin(path), "a pin", ""), "tools")
+    with Spool.whole(archive, path, threading.Event()) as spool:
+        unpack(spool, tmp_path / "out")
+    assert (tmp_path / "out/a").read_bytes() == b"data"
 
 
 def listing(**row):

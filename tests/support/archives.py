@@ -8,7 +8,8 @@ import tarfile
 import zipfile
 
 import tomli_w
-import zstandard
+
+from gpu_env.store.tars import zstd
 
 
 def entry(name, kind, target=""):
@@ -39,7 +40,7 @@ def tar(members):
     return buffer.getvalue()
 
 
-def build_archive(folder, filename, members):
+def build_archive(folder, filename, members, compress=zstd.compress):
     """The file's name chooses its format."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / filename
@@ -51,7 +52,7 @@ def build_archive(folder, filename, members):
     else:
         with zipfile.ZipFile(path, "w") as package:
             for part, content in (("pkg", members), ("info", info)):
-                package.writestr(f"{part}-{path.stem}.tar.zst", zstandard.compress(tar(content)))
+                package.writestr(f"{part}-{path.stem}.tar.zst", compress(tar(content)))
     return path
 
 

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
 
 from gpu_env.cli import output
 from gpu_env.cli.meter import Meter
@@ -15,8 +14,8 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.wording import size
 from gpu_env.system import threads
 
-if TYPE_CHECKING:
-    from rich.live import Live
+_ERASE = "\r\x1b[2K"
+_UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # Only the last row of a wrapped line could be erased.
 
 
 @contextmanager
@@ -81,42 +80,28 @@ class _Log(Reporter):
 
 class _Terminal(_Log):
     interval = 0.25
-    _live: "Live | None" = None
+    _is_drawn = False
 
     def note(self, text: str) -> None:
         with self._lock:
-            if self._live:
-                self._live.console.out(text, highlight=False)
-            else:
-                super().note(text)
+            self._erase()
+            super().note(text)
 
     def warn(self, text: str) -> None:
         with self._lock:
-            if self._live:
-                self.note(f"warning: {text}")
-            else:
-                super().warn(text)
+            self._erase()
+            super().warn(text)
 
     def stop(self) -> None:
         with self._lock:
             super().stop()
-            if self._live:
-                self._live.stop()
-                self._live = None
+            self._erase()
 
     def _show(self, line: str) -> None:
-        # Slow to import, and a short install is over before the first line.
-        from rich.console import Console
-        from rich.live import Live
-        from rich.text import Text
+        print(_UNWRAPPED.format(_ERASE + line), end="", file=sys.stderr, flush=True)
+        self._is_drawn = True
 
-        if not self._live:
-            self._live = Live(
-                console=Console(stderr=True),
-                auto_refresh=False,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-            self._live.start()
-        self._live.update(Text(line, no_wrap=True, overflow="ellipsis"), refresh=True)
+    def _erase(self) -> None:
+        if self._is_drawn:
+            self._is_drawn = False
+            print(_ERASE, end="", file=sys.stderr, flush=True)

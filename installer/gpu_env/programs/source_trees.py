@@ -81,7 +81,7 @@ def _pyproject(folder: str) -> Table:
     is_there = os.path.isfile(path)
     text = read_text(path, what="project file", limit=MAX_TOML_BYTES) if is_there else ""
     try:
-        return Table(parse_toml(text) if text.strip() else {}, title, hint)
+        return Table(parse_toml(text), title, hint)
     except ValueError as error:
         raise InputError(f"cannot read {title}", cause=str(error), hint=hint) from error
 

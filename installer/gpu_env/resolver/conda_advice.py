@@ -1,7 +1,7 @@
 """The CUDA that a conda or pixi project should take. conda checks only the driver's major."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gpu_env.model.errors import InputError, NoFitError
@@ -9,6 +9,7 @@ from gpu_env.model.host import PLATFORMS, Host
 from gpu_env.model.manifest import Catalog
 from gpu_env.model.project import CondaNeeds
 from gpu_env.model.versions import leading_numbers, major, numbers
+from gpu_env.programs.declared.conda_specs import Spec, spec_of
 from gpu_env.programs.packages.builds import Build, builds_of
 from gpu_env.resolver import fit
 from gpu_env.resolver.advice import Advice
@@ -158,50 +159,33 @@ def _check_kernels(pin: _Pin, catalog: Catalog, hosts: Sequence[Host], needs: Co
 
 def _pins(needs: CondaNeeds, releases: Sequence[str]) -> Iterator[_Pin]:
     """Those that limit CUDA. A PyTorch for the CPU does not."""
-    from rattler import MatchSpec
-    from rattler.exceptions import InvalidMatchSpecError
-
-    specs = {}
-    for text in needs.specs:
-        try:
-            specs[text] = MatchSpec(text)
-        except InvalidMatchSpecError as error:
-            cause, hint = f"conda does not read {text[:80]!r}", "write it as name=version=build"
-            raise InputError(f"cannot use {needs.file}", cause=cause, hint=hint) from error
-    names = {text: spec.name.normalized or "" for text, spec in specs.items()}
-    is_for_cpu = not {"cpuonly", "pytorch-cpu"}.isdisjoint(names.values())
-    for text, spec in specs.items():
-        name, build = names[text], spec.build or ""
-        channel = (spec.channel.name if spec.channel else None) or ""
-        allows = _matcher(spec.version or "*")
-        stated = _IN_BUILD.search(build) if name in _TORCH else _IN_CHANNEL.search(channel)
+    specs = [_spec(text, needs) for text in dict.fromkeys(needs.specs)]
+    is_for_cpu = any(spec.name in ("cpuonly", "pytorch-cpu") for spec in specs)
+    for spec in specs:
+        name, build = spec.name, spec.build
+        stated = _IN_BUILD.search(build) if name in _TORCH else _IN_CHANNEL.search(spec.channel)
         allowed, builds = list(releases), []
         if name in _TOOLKITS:
-            allowed = [cuda for cuda in releases if _allows_release(spec.version or "*", cuda)]
+            allowed = [cuda for cuda in releases if spec.allows_release(cuda)]
         elif name not in _TORCH or is_for_cpu or "cpu" in build:
             continue
         elif not (stated and stated[2]):
             # conda's channels build each PyTorch for other minors than its wheels have.
-            builds = [own for own in builds_of("torch") if allows(str(own.version))]
+            builds = [own for own in builds_of("torch") if spec.allows(str(own.version))]
             majors = {major(own.cuda) for own in builds}
             allowed = [cuda for cuda in releases if major(cuda) in majors]
         if stated:
             start = f"{stated[1]}.{stated[2] or ''}"
             allowed = [cuda for cuda in allowed if cuda.startswith(start)]
-        yield _Pin(name, text, allowed, builds)
+        yield _Pin(name, spec.text, allowed, builds)
 
 
-def _matcher(versions: str) -> Callable[[str], bool]:
-    from rattler import Version, VersionSpec
-
-    spec = VersionSpec(versions)
-    return lambda version: spec.matches(Version(version))
-
-
-def _allows_release(versions: str, cuda: str) -> bool:
-    """A release has updates, such as cudatoolkit 11.3.1, and a pin may name one."""
-    named = re.findall(rf"(?<![\d.]){re.escape(cuda)}(?:\.\d+)+", versions)
-    return any(map(_matcher(versions), [cuda, f"{cuda}.999", *named]))
+def _spec(text: str, needs: CondaNeeds) -> Spec:
+    try:
+        return spec_of(text)
+    except ValueError as error:
+        cause, hint = f"conda does not read {text[:80]!r}", "write it as name=version=build"
+        raise InputError(f"cannot use {needs.file}", cause=cause, hint=hint) from error
 
 
 def _misfit(

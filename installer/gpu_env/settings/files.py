@@ -1,7 +1,6 @@
 """Where the user's and the site's settings are, and reading a file of settings."""
 
 import os
-import re
 from pathlib import Path
 
 import platformdirs
@@ -14,7 +13,6 @@ from gpu_env.system.projects import SETTINGS
 
 ONE_FILE = "GPU_ENV_CONFIG"
 _HINT = "mend the file; `gpu-env config` lists the settings"
-_PROMPT = re.compile(r"\A\s*(\S+ ){0,3}\S*[$>%] (cat|type) .*")
 
 
 def general_files() -> list[Path]:
@@ -40,9 +38,9 @@ def read_file(path: Path) -> Table:
 
 
 def parse(path: Path, text: str) -> Table:
-    text, title = _PROMPT.sub("", text), f"the settings in {path}"
+    title = f"the settings in {path}"
     try:
         check_size(text)
-        return Table(parse_toml(text) if text.strip() else {}, title, _HINT, MAX_TOML_ITEMS)
+        return Table(parse_toml(text), title, _HINT, MAX_TOML_ITEMS)
     except ValueError as error:
         raise InputError(f"cannot read {title}", cause=str(error), hint=_HINT) from error

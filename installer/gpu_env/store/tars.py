@@ -9,13 +9,12 @@ import hashlib
 import json
 import lzma
 import posixpath
+import sys
 import tarfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, cast
-
-import zstandard
 
 from gpu_env.fetch.spool import CHUNK, Spool
 from gpu_env.model.environment import File
@@ -26,6 +25,11 @@ from gpu_env.store.members import link_destination, parents, path_fault
 from gpu_env.system.disk import link_or_copy, write_all
 from gpu_env.system.files import make_folders
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 _UNPINNED_RATIO = 50
 _LISTING, _LISTING_LIMIT = "info/paths.json", 16_000_000
 _HEADER_LIMIT = 1_000_000
@@ -34,7 +38,7 @@ _UNREADABLE = (
     tarfile.TarError,
     zipfile.BadZipFile,
     lzma.LZMAError,
-    zstandard.ZstdError,
+    zstd.ZstdError,
     EOFError,
     RuntimeError,
     ValueError,
@@ -157,9 +161,8 @@ def _tars(file: IO[bytes], filename: str) -> Iterator[IO[bytes]]:
                 found = [m for m in package.infolist() if m.filename.startswith(part)]
                 if len(found) != 1 or found[0].compress_type != zipfile.ZIP_STORED:
                     raise BadArchive(f"it does not hold one stored {part}NAME.tar.zst")
-                yield zstandard.ZstdDecompressor().stream_reader(
-                    package.open(found[0]), read_across_frames=True
-                )
+                # By default zstd refuses a window of more than 128 MiB.
+                yield cast(IO[bytes], zstd.ZstdFile(package.open(found[0])))
 
 
 def _too_large(limit: int) -> BadArchive:

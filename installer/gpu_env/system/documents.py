@@ -1,12 +1,10 @@
 """Opening a stored JSON or TOML file as a `Table`."""
 
 import json
-import re
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import tomli as tomllib  # It reads TOML 1.1, as uv and pixi do.
+import tomli  # It reads TOML 1.1, as uv and pixi do, and limits nesting and the parts of a key.
 
 from gpu_env.model.errors import InputError
 from gpu_env.model.table import Table
@@ -16,18 +14,6 @@ from gpu_env.system.files import read_text
 MAX_TOML_BYTES = 1_000_000
 MAX_TOML_ITEMS = 1000
 _MAX_SEARCHED_BYTES = 50_000_000
-MAX_NESTING = 32
-# tomllib's time grows with the square of the parts in a dotted key.
-MAX_DOTS_IN_A_LINE = 200
-# Each part costs it about a kilobyte.
-MAX_DOTS = 50_000
-# The closing quotes are optional, so that no match fails and starts again.
-_STRING_OR_COMMENT = re.compile(
-    r'"""(?:[^"\\]+|\\[\s\S]|"(?!""))*"{0,5}'
-    r"|'''(?:[^']+|'(?!''))*'{0,5}"
-    r'|"(?:[^"\\\n]+|\\.)*"?'
-    r"|'[^'\n]*'?|#.*"
-)
 
 
 class OverLimit(ValueError):
@@ -52,6 +38,8 @@ def parse_json(text: str, title: str, hint: str = "") -> Table:
 def read_toml(path: Path, *, what: str, hint: str) -> Table:
     text = read_text(path, what=what, limit=MAX_TOML_BYTES)
     title = f"the {what} {path}"
+    if not text.strip():
+        raise InputError(f"cannot read {title}", cause="it is empty", hint=hint)
     try:
         return Table(parse_toml(text), title, hint, MAX_TOML_ITEMS)
     except ValueError as error:
@@ -70,20 +58,9 @@ def check_size(text: str) -> None:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    if not text.strip():
-        raise ValueError("it is empty")
-    structure = _STRING_OR_COMMENT.sub("", text)
-    if any(line.count(".") > MAX_DOTS_IN_A_LINE for line in structure.split("\n")):
-        raise OverLimit(f"a line has more than {MAX_DOTS_IN_A_LINE} dots, which is the limit")
-    if structure.count(".") > MAX_DOTS:
-        raise OverLimit(f"its keys have more than {MAX_DOTS:,} dots, which is the limit")
-    too_deep = OverLimit(f"it nests more than {MAX_NESTING} levels deep, which is the limit")
-    depths = accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", structure))
-    if max(depths, default=0) > MAX_NESTING:
-        raise too_deep
     try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise too_deep from None
+        return tomli.loads(text)
+    except RecursionError as error:
+        raise OverLimit(f"it nests too deeply: {error}") from None
     except ValueError as error:
         raise ValueError(f"it is not valid TOML: {error}") from error

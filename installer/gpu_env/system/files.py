@@ -1,8 +1,8 @@
 """Reading what people saved, and writing files that are whole or absent."""
 
-import codecs
 import errno
 import glob
+import json
 import os
 import stat
 import sys
@@ -14,13 +14,6 @@ from pathlib import Path
 
 from gpu_env.model.errors import FileTooLarge, InputError
 from gpu_env.model.wording import size
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_text(path: Path, *, what: str, limit: int) -> str:
@@ -56,19 +49,9 @@ def read_start(path: Path, count: int, *, wait: bool = True) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    text = data.decode(_encoding(data), errors="replace")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:256]
-    for zeros, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-        if zeros.count(0) > 0.8 * len(zeros):
-            return encoding
-    return "utf-8"
+    """UTF-8, UTF-16 or UTF-32, with any line ending."""
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_text(

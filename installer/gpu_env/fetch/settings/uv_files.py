@@ -62,7 +62,7 @@ def read_table(path: Path) -> UvTable | None:
         return None
     try:
         check_size(text)
-        table = UvTable(path, parse_toml(text) if text.strip() else {})
+        table = UvTable(path, parse_toml(text))
     except OverLimit as error:
         raise unreadable(path, str(error)) from None
     except ValueError as error:

@@ -1,17 +1,13 @@
-"""conda's specs, and environment.yml."""
+"""environment.yml, and the Python and the CUDA that conda's specs ask for."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
 from gpu_env.model.errors import InputError
 from gpu_env.model.project import CondaNeeds
-from gpu_env.model.versions import leading_numbers
 from gpu_env.programs.declared import entries
+from gpu_env.programs.declared.conda_specs import Spec, spec_of
 from gpu_env.programs.declared.draft import Draft
 from gpu_env.programs.declared.entries import Entry
 from gpu_env.programs.declared.releases import cuda_in
@@ -22,7 +18,6 @@ if TYPE_CHECKING:
     from yaml import Node
 
 _MAX_BYTES = 1_000_000
-_MAX_SPEC = 500
 _TOOLKITS = (
     "pytorch-cuda",
     "cudatoolkit",
@@ -35,39 +30,8 @@ _TOOLKITS = (
     "cuda-nvcc",
 )
 """The packages that are numbered as CUDA is, the most telling first."""
+_RELEASES = [f"{major}.{minor}" for major in range(7, 20) for minor in range(10)]
 _ON_LINUX = ("sel(linux)", "sel(unix)")
-
-
-@dataclass(frozen=True)
-class Spec:
-    name: str
-    versions: SpecifierSet | None
-    """None where pip's syntax cannot say it."""
-    build: str
-    text: str
-
-
-def spec_of(text: str) -> Spec:
-    """Raises ValueError."""
-    from rattler import MatchSpec
-    from rattler.exceptions import InvalidMatchSpecError
-
-    if len(text) > _MAX_SPEC:
-        raise ValueError("it is too long")
-    try:
-        parsed = MatchSpec(text)
-    except InvalidMatchSpecError:
-        raise ValueError("it is no spec") from None
-    name = parsed.name.normalized if parsed.name else None
-    if not name:
-        raise ValueError("it names no package")
-    parts = [part for part in (parsed.version or "").split(",") if part not in ("", "*")]
-    try:
-        versions = SpecifierSet(",".join(f"=={p}" if p[0].isdigit() else p for p in parts))
-    except InvalidSpecifier:
-        versions = None
-    text = re.sub(re.escape(name), name, text.strip(), flags=re.IGNORECASE)
-    return Spec(name, versions, parsed.build or "", text)
 
 
 def add_specs(
@@ -95,25 +59,22 @@ def add_specs(
 
 def cuda_of(specs: Sequence[Spec], channels: Iterable[str] = ()) -> str | None:
     by_name = {spec.name: spec for spec in specs}
-    signs = [_release(by_name[name].versions) for name in _TOOLKITS if name in by_name]
+    signs = [_release(by_name[name]) for name in _TOOLKITS if name in by_name]
     signs += [cuda_in(spec.build) for spec in specs]
-    labels = [*channels, *(spec.text.rpartition("::")[0] for spec in specs)]
+    labels = [*channels, *(spec.channel for spec in specs)]
     signs += [cuda_in(label) for label in labels if "label/" in label]
     found = [sign for sign in signs if sign]
     exact = (sign for sign in found if sign.startswith(f"{found[0]}."))
     return next(exact, found[0]) if found else None
 
 
-def _release(versions: SpecifierSet | None) -> str | None:
+def _release(spec: Spec) -> str | None:
     """The release that it allows, else the one major."""
-    for specifier in versions or ():
-        if specifier.operator == "==":
-            return ".".join(map(str, leading_numbers(specifier.version)[:2])) or None
-    every = [(major, minor) for major in range(8, 30) for minor in range(10)]
-    allowed = [(a, b) for a, b in every if versions and f"{a}.{b}.9999" in versions]
+    allowed = [cuda for cuda in _RELEASES if spec.allows_release(cuda)]
     if len(allowed) == 1:
-        return "{}.{}".format(*allowed[0])
-    return str(allowed[0][0]) if allowed and allowed[0][0] == allowed[-1][0] else None
+        return allowed[0]
+    majors = {cuda.partition(".")[0] for cuda in allowed}
+    return majors.pop() if len(majors) == 1 else None
 
 
 def read_environment(path: Path, draft: Draft) -> list[Entry]:

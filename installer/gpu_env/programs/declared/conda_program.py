@@ -11,7 +11,7 @@ from gpu_env.model.versions import leading_numbers, major
 from gpu_env.programs import metadata
 from gpu_env.programs.declared.asked import Asked
 from gpu_env.programs.declared.choice import by_neighbours, pinned, unknown
-from gpu_env.programs.declared.conda import spec_of
+from gpu_env.programs.declared.conda_specs import spec_of
 from gpu_env.programs.declared.releases import is_without_cuda
 from gpu_env.programs.packages.table import Package, package_named
 

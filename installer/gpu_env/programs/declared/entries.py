@@ -37,7 +37,7 @@ _LOCAL = re.compile(r"file:(//(localhost)?)?")
 def read_document(path: Path) -> Table:
     text = read_text(path, what="project file", limit=_MAX_BYTES)
     try:
-        return Table(parse_toml(text) if text.strip() else {}, str(path), _HINT)
+        return Table(parse_toml(text), str(path), _HINT)
     except ValueError as error:
         hint = "correct that line, or take the file from the project again"
         raise InputError(f"cannot read {path}", cause=str(error), hint=hint) from error

@@ -10,6 +10,7 @@ from gpu_env.model.project import Declared, Direct, GpuExtra, ProjectIndex
 from gpu_env.model.table import Table
 from gpu_env.model.wording import listed
 from gpu_env.programs.declared import conda, entries
+from gpu_env.programs.declared.conda_specs import Spec, spec_of
 from gpu_env.programs.declared.draft import Draft
 from gpu_env.programs.declared.entries import Entry
 from gpu_env.programs.declared.extras import NVIDIA, choose_for_gpu
@@ -72,7 +73,7 @@ class _Environment:
             yield feature.table(key)
             yield from (feature.table("target").table(target).table(key) for target in targets)
 
-    def specs(self) -> list[conda.Spec]:
+    def specs(self) -> list[Spec]:
         return [_spec(table, name) for table in self.tables("dependencies") for name in table.data]
 
     def channels(self) -> list[str]:
@@ -111,7 +112,7 @@ def _choose(manifest: Table, file: Path, draft: Draft) -> str:
     return names[taken[0]] if taken else "default"
 
 
-def _spec(table: Table, name: str) -> conda.Spec:
+def _spec(table: Table, name: str) -> Spec:
     if isinstance(table.data[name], dict):
         row = table.table(name)
         channel = f"{row.text('channel')}::" if row.has("channel") else ""
@@ -120,7 +121,7 @@ def _spec(table: Table, name: str) -> conda.Spec:
     else:
         text = f"{name} {table.text(name)}"
     try:
-        return conda.spec_of(text.strip().removesuffix(" *"))
+        return spec_of(text.strip().removesuffix(" *"))
     except ValueError:
         raise table.error(name, "is not a package for conda") from None
 
