@@ -102,12 +102,17 @@ def test_a_missing_driver_explains_what_follows():
     assert [finding.id for finding in judge(text)] == ["driver-missing"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_a_log_as_people_save_it_is_mended(tmp_path, first, paste, encoding):
     text = f"é$ python a.py\r\nlibcudnn_ops_infer.so.8: {CANNOT_OPEN}\r\n"
     (tmp_path / "job.log").write_bytes(text.encode(encoding))
     finding = first("library-missing", "--log", "job.log")
     assert "libcudnn_ops_infer.so.8" in finding["summary"] and "--cudnn 8" in finding["fix"]
+
+
+def test_a_log_that_starts_with_a_hole(tmp_path, first):
+    (tmp_path / "job.log").write_text("\0" * 4096 + f"\nlibcudnn.so.8: {CANNOT_OPEN}\n")
+    assert "libcudnn.so.8" in first("library-missing", "--log", "job.log")["summary"]
 
 
 def test_the_fix_for_a_log_works(tmp_path, first, paste):

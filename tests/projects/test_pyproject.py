@@ -179,6 +179,9 @@ def test_uv_toml_replaces_the_settings(clone):
         ('dependencies = ["a"]\nrequires-python = "3.11"', "not a range"),
         ('dependencies = ["a"]\n[tool.uv.sources]\na = {index = "b"}', "no index is called"),
         ('dependencies = ["a"]\n[tool.uv.sources]\na = {workspace = true}', "no member"),
+        pytest.param(
+            f'dependencies = ["a"]\n[tool.uv.config-settings{".a" * 990}]', "32 levels", id="deep"
+        ),
     ],
 )
 def test_faults(clone, text, words):

@@ -50,7 +50,8 @@ def read_start(path: Path, count: int, *, wait: bool = True) -> bytes:
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32, with any line ending."""
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    # A log that was emptied while its job ran starts with zeros, which tell nothing.
+    text = data.decode(json.detect_encoding(data.lstrip(b"\0")), errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

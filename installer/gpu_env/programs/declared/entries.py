@@ -29,6 +29,7 @@ _MAX_BYTES = 32_000_000
 MAX_LINE = 10_000
 _MAX_MARKER = 200_000
 _MAX_BRACKETS = 30
+_MAX_OPTION_LEVELS = 32
 _HINT = "correct that key, or name another of the project's files with -r"
 _PROJECT_ROOT = re.compile(r"(file://)?/?(\$\{PROJECT_ROOT\}|\{root:uri\})")
 _LOCAL = re.compile(r"file:(//(localhost)?)?")
@@ -41,6 +42,20 @@ def read_document(path: Path) -> Table:
     except ValueError as error:
         hint = "correct that line, or take the file from the project again"
         raise InputError(f"cannot read {path}", cause=str(error), hint=hint) from error
+
+
+def option_in(table: Table, key: str) -> object:
+    """A value that is handed on to uv. tomli reads deeper tables than tomli-w can write."""
+    if _is_deeper(table.data[key], _MAX_OPTION_LEVELS):
+        raise table.error(key, f"nests more than {_MAX_OPTION_LEVELS} levels deep")
+    return table.data[key]
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(item, levels - 1) for item in inner)
 
 
 def quoted(text: str) -> str:

@@ -120,7 +120,7 @@ class Workspace:
                 else settings
             )
             if table.has(name):
-                draft.add_option(name, table.data[name])
+                draft.add_option(name, entries.option_in(table, name))
         for key, found in (("constraint", draft.constraints), ("override", draft.overrides)):
             key = f"{key}-dependencies"
             for item in uv.get(key, list) if uv.has(key) else ():
