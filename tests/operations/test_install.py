@@ -238,3 +238,9 @@ def test_a_renamed_prefix_is_not_called_someone_elses(cli, tmp_path, small_site)
     (tmp_path / "cuda").rename(tmp_path / "renamed")
     assert "not the path that it was installed at" in cli("remove", "./renamed", code=2).err
     assert f"{tmp_path}/cuda holds no" in cli("verify", code=2).err
+
+
+def test_a_wheelhouse_needs_no_network_library(cli, small_site):
+    timed = {"PYTHONPROFILEIMPORTTIME": "1"}
+    imports = cli(*small_site.install, *small_site.local, "--no-smoke", env=timed).err
+    assert " isal\n" in imports and " requests\n" not in imports

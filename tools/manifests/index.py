@@ -14,9 +14,10 @@ from packaging.version import Version
 
 from gpu_env.catalog import wheel_names
 from gpu_env.catalog.wheel_names import WheelName
-from gpu_env.fetch.index import project_url, read_links
+from gpu_env.fetch.index import read_links
 from gpu_env.fetch.retry import persist
 from gpu_env.fetch.session import get, new_session
+from gpu_env.fetch.urls import project_url
 
 _BLOCK = 1 << 16
 

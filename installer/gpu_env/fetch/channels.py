@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.index import local_path
 from gpu_env.fetch.settings import Settings
+from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import FetchError, InputError
 from gpu_env.model.plan import Wheel
 from gpu_env.model.steps import Say, Set

@@ -3,16 +3,16 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from gpu_env.fetch import urls
 from gpu_env.fetch.channels import other_source_hint
 from gpu_env.fetch.finder import Finder
-from gpu_env.fetch.index import local_path
 from gpu_env.fetch.retry import GaveUp
 from gpu_env.fetch.settings import Settings
 from gpu_env.fetch.spool import Spool, WrongBytes
-from gpu_env.fetch.transfer import Connections, Download
+from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import BadSource, FetchError
 from gpu_env.model.plan import Wheel
 from gpu_env.model.reporter import Reporter
@@ -20,6 +20,9 @@ from gpu_env.model.request import Sources
 from gpu_env.system import limits
 from gpu_env.system.files import make_folders
 from gpu_env.system.threads import Pool, share_heap
+
+if TYPE_CHECKING:
+    from gpu_env.fetch.transfer import Connections
 
 _ARCHIVES_AT_ONCE = 8
 _MORE_ON_A_SLOW_LINK = 6
@@ -142,6 +145,8 @@ class Fetcher:
     def _download(
         self, wheel: Wheel, url: str, use: Use, settings: Settings, *, afresh: bool = False
     ) -> str:
+        from gpu_env.fetch.transfer import Connections, Download  # requests is slow to import.
+
         with self._starting:
             make_folders(self._spools)
             self._connections = self._connections or Connections(

@@ -4,19 +4,22 @@ import os
 import threading
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gpu_env.fetch import urls
 from gpu_env.fetch.channels import Channels
-from gpu_env.fetch.index import IndexFile, local_path, project_url, read_links
 from gpu_env.fetch.notices import Notices
 from gpu_env.fetch.retry import QUIET, GaveUp
-from gpu_env.fetch.session import new_session
 from gpu_env.fetch.settings import Settings, load_settings
+from gpu_env.fetch.urls import local_path, project_url
 from gpu_env.model.errors import FetchError, InputError
 from gpu_env.model.plan import Wheel
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
 from gpu_env.model.wording import listed
+
+if TYPE_CHECKING:
+    from gpu_env.fetch.index import IndexFile
 
 
 class Finder:
@@ -90,7 +93,11 @@ class Finder:
         index = self._index_of.get(url)
         return self.settings.for_index(index) if index else self.settings
 
-    def _read(self, index: str, page: str) -> list[IndexFile]:
+    def _read(self, index: str, page: str) -> "list[IndexFile]":
+        # requests is slow to import, and a wheelhouse does without it.
+        from gpu_env.fetch.index import read_links
+        from gpu_env.fetch.session import new_session
+
         try:
             with new_session(self.settings.for_index(index)) as session:
                 return read_links(session, page, self._stop, self._reporter)
@@ -135,7 +142,7 @@ def _allowed(addresses: Iterable[str], ban: str | None) -> Iterator[str]:
     return (url for url in addresses if not ban or local_path(url))
 
 
-def _is_wheel(link: IndexFile, wheel: Wheel) -> bool:
+def _is_wheel(link: "IndexFile", wheel: Wheel) -> bool:
     return _same_name(link.filename, wheel.filename) or link.sha256 == wheel.sha256
 
 

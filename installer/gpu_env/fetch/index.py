@@ -10,11 +10,11 @@ from pathlib import Path
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 import requests
-from packaging.utils import canonicalize_name
 
 from gpu_env.fetch import urls
 from gpu_env.fetch.retry import QUIET, RETRIES, Vigil, persist, unless_stopped
 from gpu_env.fetch.session import LOGIN_HINT, NotFound, get
+from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import FetchError
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.wording import size
@@ -38,16 +38,6 @@ class IndexFile:
     sha256: str | None = None
     size: int | None = None
     yanked: bool = False
-
-
-def project_url(index: str, project: str) -> str:
-    parts = urlsplit(index)
-    return parts._replace(path=f"{parts.path.rstrip('/')}/{canonicalize_name(project)}/").geturl()
-
-
-def local_path(url: str) -> Path | None:
-    parts = urlsplit(url)
-    return Path(unquote(parts.path)) if parts.scheme == "file" else None
 
 
 def read_links(

@@ -4,7 +4,10 @@ import ipaddress
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
+
+from packaging.utils import canonicalize_name
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HIDDEN = "***"
@@ -133,3 +136,13 @@ def escape_credentials(url: str) -> str:
     if not found:
         return url
     return (found[1] or "") + quote(found[2], safe="%:", errors="surrogateescape") + found[3]
+
+
+def local_path(url: str) -> Path | None:
+    parts = urlsplit(url)
+    return Path(unquote(parts.path)) if parts.scheme == "file" else None
+
+
+def project_url(index: str, project: str) -> str:
+    parts = urlsplit(index)
+    return parts._replace(path=f"{parts.path.rstrip('/')}/{canonicalize_name(project)}/").geturl()

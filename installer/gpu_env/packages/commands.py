@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.index import project_url
+from gpu_env.fetch.urls import project_url
 from gpu_env.model.project import Direct
 from gpu_env.model.release import Release
 from gpu_env.model.request import Sources

@@ -13,13 +13,14 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.index import local_path, project_url, read_links
+from gpu_env.fetch.index import read_links
 from gpu_env.fetch.notices import Notices
 from gpu_env.fetch.retry import RETRIES, GaveUp
 from gpu_env.fetch.session import Forbidden, new_session
 from gpu_env.fetch.settings import PYPI, Settings, load_settings
 from gpu_env.fetch.settings.credentials import with_named_login, written_header
 from gpu_env.fetch.settings.values import Location
+from gpu_env.fetch.urls import local_path, project_url
 from gpu_env.model.errors import FetchError
 from gpu_env.model.project import Project
 from gpu_env.model.release import PackageFile

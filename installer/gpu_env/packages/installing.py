@@ -10,8 +10,8 @@ from pathlib import Path
 import tomli_w
 from packaging.utils import canonicalize_name
 
-from gpu_env.fetch.index import local_path
 from gpu_env.fetch.retry import QUIET
+from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import FetchError, GpuEnvError
 from gpu_env.model.program import Distribution
 from gpu_env.model.release import PackageFile, Release

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.index import local_path
 from gpu_env.fetch.retry import Hiccup, persist
 from gpu_env.fetch.session import get
+from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import FetchError
 from gpu_env.model.release import PackageFile
 from gpu_env.packages.indexes import Indexes

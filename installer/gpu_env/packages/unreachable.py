@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.index import local_path
+from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import FetchError
 from gpu_env.model.project import Direct, Project
 from gpu_env.packages.indexes import Indexes, NoAnswer

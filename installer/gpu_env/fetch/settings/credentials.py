@@ -8,17 +8,18 @@ import threading
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 import platformdirs
-from requests import PreparedRequest, Response
-from requests.utils import get_netrc_auth
 
 from gpu_env.fetch import urls
 from gpu_env.fetch.settings.uv_files import read_table
 from gpu_env.model.errors import FetchError, InputError
 from gpu_env.system.commands import find_program, run_program
+
+if TYPE_CHECKING:
+    from requests import PreparedRequest, Response
 
 # Some servers hide a private page behind 403 or 404.
 _REFUSALS = (401, 403, 404)
@@ -54,7 +55,7 @@ class Logins:
         self._answers: dict[tuple[str, str], str | None] = {}
         self._asking = threading.Lock()
 
-    def sign(self, url: str, request: PreparedRequest) -> PreparedRequest:
+    def sign(self, url: str, request: "PreparedRequest") -> "PreparedRequest":
         """`url` is the request's, with any credentials that were written in it."""
         user, password = _written_login(url)
         accepted = None if password else self._accepted.get((urls.server(url), user))
@@ -63,7 +64,7 @@ class Logins:
         request.hooks["response"].append(partial(self._try_others, url))
         return request
 
-    def _try_others(self, asked: str, response: Response, **options: Any) -> Response:
+    def _try_others(self, asked: str, response: "Response", **options: Any) -> "Response":
         if response.status_code not in _REFUSALS:
             return response
         url = urls.inherit_credentials(response.url, asked)
@@ -121,6 +122,8 @@ def _basic(user: str, password: str) -> str:
 
 def _at_hand(url: str) -> Iterator[str]:
     """A name with no password is a token, unless netrc has a password for that name."""
+    from requests.utils import get_netrc_auth  # A wheelhouse does without requests.
+
     user, password = _written_login(url)
     netrc = None if password else get_netrc_auth(url)
     if netrc and netrc[0] == user:

@@ -4,8 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from requests.utils import should_bypass_proxies
-
 from gpu_env.fetch import urls
 from gpu_env.fetch.settings.credentials import Logins
 from gpu_env.fetch.settings.guard import Guard, guard_of, unless_trusted
@@ -56,6 +54,8 @@ class Settings:
         return urls.shown(url) + (f" (from {origin})" if origin else "")
 
     def skips_proxy(self, url: str) -> bool:
+        from requests.utils import should_bypass_proxies  # A wheelhouse does without requests.
+
         hosts = ",".join(self.no_proxy)
         return hosts == "*" or (bool(hosts) and should_bypass_proxies(url, hosts))
 
