@@ -11,7 +11,7 @@ from gpu_env.activation.link import link
 from gpu_env.activation.modules.publish import write_modules
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix.cut_files import power_cut_damage
-from gpu_env.prefix.shells import CUT_FILE_CHECK
+from gpu_env.prefix.shells.scripts import CUT_FILE_CHECK
 from tests.activation.test_link import Venv
 from tests.support.shells import run_steps
 

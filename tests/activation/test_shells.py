@@ -3,7 +3,8 @@
 import pytest
 
 from gpu_env.model.prefix_paths import POCL_CONFIG
-from gpu_env.prefix.shells import activation_code, prefix_scripts
+from gpu_env.prefix.shells import activation_code
+from gpu_env.prefix.shells.scripts import prefix_scripts
 from gpu_env.prefix.variables import SETTINGS, activated, settings_of
 from tests.support.shells import SHELLS, assign, evaluate, run_steps
 
@@ -82,8 +83,7 @@ def test_the_scripts_in_a_prefix_find_its_stable_path(tmp_path, shell, files):
     stable = tmp_path / "it's stable"
     stable.symlink_to("generation")
     (stable / "gpu-env.json").write_text("{}")
-    scripts = prefix_scripts(str(stable), files)
-    assert scripts == prefix_scripts("/elsewhere", files)
+    scripts = prefix_scripts(files)
     for name, text in scripts.items():
         (stable / name).write_text(text)
     source = f'''source "./it's stable/activate.{"fish" if shell == "fish" else "sh"}"'''
@@ -95,7 +95,7 @@ def test_the_scripts_in_a_prefix_find_its_stable_path(tmp_path, shell, files):
 
 
 def test_a_plain_sh_is_told_that_it_cannot_find_the_prefix(tmp_path):
-    (tmp_path / "activate.sh").write_text(prefix_scripts("", FULL)["activate.sh"])
+    (tmp_path / "activate.sh").write_text(prefix_scripts(FULL)["activate.sh"])
     session = run_steps("sh", ["set +e; . ./activate.sh"], tmp_path, {})
     assert "needs bash or zsh" in session.err
     assert session.states[0] == session.states[1]

@@ -5,14 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gpu_env.prefix.names import check_prefix
-from gpu_env.prefix.variables import (
-    POCL_METHOD,
-    SAFE_METHOD,
-    SPARE,
-    activated,
-    has_pocl,
-    settings_of,
-)
+from gpu_env.prefix.variables import SPARE, activated, settings_of
 
 _THE_IMAGES_OWN = ("PATH", "PYTHONPATH")
 _DRIVER_IN_A_CONTAINER = "/usr/local/nvidia/lib:/usr/local/nvidia/lib64"
@@ -22,10 +15,8 @@ _DRIVER_IN_A_CONTAINER = "/usr/local/nvidia/lib:/usr/local/nvidia/lib64"
 def _values(prefix: str, environ: Mapping[str, str]) -> dict[str, str]:
     """GITHUB_ENV expands nothing, and is read on this machine. So a list keeps what it has here."""
     inside = activated(prefix, environ)
-    names = [setting.variable for setting in settings_of(prefix)]
-    names += [SPARE.variable] if SPARE.holder in inside else []
-    names += [POCL_METHOD.variable] if POCL_METHOD.holder in inside else []
-    return {name: inside[name] for name in names}
+    applied = [setting for setting in (*settings_of(prefix), SPARE) if setting.holder in inside]
+    return {setting.variable: inside[setting.variable] for setting in applied}
 
 
 def _dotenv(prefix: str, _: Mapping[str, str]) -> str:
@@ -40,9 +31,7 @@ def _dotenv(prefix: str, _: Mapping[str, str]) -> str:
         name = setting.variable
         if name not in _THE_IMAGES_OWN:
             rest = setting.separator + values[name] if name in values else ""
-            values[name] = setting.value(prefix) + rest
-    if has_pocl(settings_of(prefix)):
-        values[POCL_METHOD.variable] = SAFE_METHOD
+            values[name] = setting.default or setting.value(prefix) + rest
     if "LD_LIBRARY_PATH" in values:
         values["LD_LIBRARY_PATH"] += f":{_DRIVER_IN_A_CONTAINER}"
     return "".join(f"{name}={value}\n" for name, value in values.items())
@@ -66,10 +55,11 @@ def _docker(prefix: str, _: Mapping[str, str]) -> str:
     values: dict[str, str] = {}
     for setting in settings_of(prefix):
         name, gap = setting.variable, setting.separator
+        if setting.default:
+            values[name] = f"${{{name}:-{setting.default}}}"
+            continue
         rest = gap + values[name] if name in values else f"${{{name}:+{gap}${{{name}}}}}"
         values[name] = setting.value(prefix).replace('"', '\\"') + (rest if gap else "")
-    if has_pocl(settings_of(prefix)):
-        values[POCL_METHOD.variable] = f"${{{POCL_METHOD.variable}:-{SAFE_METHOD}}}"
     return "".join(f'ENV {name}="{value}"\n' for name, value in values.items())
 
 

@@ -12,7 +12,7 @@ from gpu_env.model.prefix_paths import ACTIVE
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix import use_records
 from gpu_env.prefix.usable import usable
-from gpu_env.prefix.variables import POCL_METHOD, SAFE_METHOD, SETTINGS, SPARE, spare_startup
+from gpu_env.prefix.variables import DEFAULTS, SETTINGS, SPARE, spare_startup
 from gpu_env.programs.python import prefix_in_hook
 from gpu_env.system.commands import run_program
 from gpu_env.system.files import decode, delete_leftovers, read_start
@@ -60,7 +60,7 @@ def _files(venv: Path, prefix: str) -> dict[Path, str]:
         settings.append((SPARE.variable, spare, SPARE.needs, SPARE.separator))
     parts = (resources.files("gpu_env") / part for part in _SOURCES)
     source = _IMPORT_OF_OURS.sub("", "\n\n".join(part.read_text("utf-8") for part in parts))
-    defaults = [(POCL_METHOD.variable, SAFE_METHOD, POCL_METHOD.needs)]
+    defaults = [(setting.variable, setting.default, setting.needs) for setting in DEFAULTS]
     data = f"{prefix!a}, {settings!a}, {defaults!a}, {ACTIVE!a}"
     call = f"link({data}, power_cut_damage, use_in_this_process)"
     # The call is in the module, since Python may run a .pth file twice but imports only once.

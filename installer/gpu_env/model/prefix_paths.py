@@ -22,6 +22,8 @@ TOOLKIT = "version.txt"
 NVCC = "bin/nvcc"
 NO_NVCC = "no-nvcc"
 """The folder of the script that answers to `nvcc` where a prefix has none."""
+CMAKE_PROGRAMS = "etc/cmake"
+"""The folder of the `nvcc` that only tells CMake where the toolkit is."""
 
 OWN_FOLDERS = "GPU_ENV_OWN"
 ACTIVE = "GPU_ENV_ACTIVE"

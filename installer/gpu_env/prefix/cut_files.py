@@ -2,7 +2,7 @@
 
 Nothing is remembered between calls, so the answer holds on any node and for a read-only prefix.
 `run` imports this module, and `link` copies it into a venv: it must run on Python 3.6, and import
-next to nothing. `shells.CUT_FILE_CHECK` does the same in sh.
+next to nothing. `shells/templates/cut-files.sh` does the same in sh.
 """
 
 import os

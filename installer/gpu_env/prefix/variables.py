@@ -7,6 +7,7 @@ import os
 
 from gpu_env.model.prefix_paths import (
     ACTIVE,
+    CMAKE_PROGRAMS,
     NO_NVCC,
     NVCC,
     OLD,
@@ -19,11 +20,10 @@ from gpu_env.prefix.startup._gpu_env.own import OWN, without_own
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable, Mapping
 
 GXX = "bin/g++"
 LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
-CMAKE_PROGRAMS = "etc/cmake"
 STARTUP = "etc/python"
 SPARE_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 """gpu-env's own copy of that folder, for a prefix that has none."""
@@ -31,7 +31,13 @@ SPARE_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
 class Setting:
     def __init__(
-        self, variable: str, template: str, needs: str, separator: str = "", holder: str = ACTIVE
+        self,
+        variable: str,
+        template: str,
+        needs: str,
+        separator: str = "",
+        holder: str = ACTIVE,
+        default: str = "",
     ) -> None:
         self.variable = variable
         self.template = template
@@ -42,6 +48,8 @@ class Setting:
         """Set for a list, which gains the value at its front. Any other variable is replaced."""
         self.holder = holder
         """The variable that holds what `{}` stands for."""
+        self.default = default
+        """A plain word, set only where the user has set none. Its holder shows that it is ours."""
 
     def value(self, prefix: str) -> str:
         return self.template.format(prefix)
@@ -87,16 +95,17 @@ UNDONE = (*SETTINGS, COMPAT)
 SPARE = Setting("PYTHONPATH", "{}", ".", ":", holder="GPU_ENV_STARTUP")
 OWN_FIRST = Setting("LD_LIBRARY_PATH", "{}", ".", ":", holder=OWN)
 """The folders of a program's own libraries, which go before the prefix."""
-POCL_METHOD = Setting("POCL_WORK_GROUP_METHOD", "{}", POCL_CONFIG, holder="GPU_ENV_POCL_METHOD")
-"""Set only where the user has not. Its holder shows that the value is ours to take out."""
-SAFE_METHOD = "cbs"
-"""PoCL 7.1's default method aborts on some kernels that have a barrier in a loop."""
+POCL_METHOD = Setting(
+    "POCL_WORK_GROUP_METHOD", "{}", POCL_CONFIG, holder="GPU_ENV_POCL_METHOD", default="cbs"
+)
+"""PoCL 7.1's own method aborts on some kernels that have a barrier in a loop."""
+DEFAULTS = (POCL_METHOD,)
 
 
 def enter(prefix: str, settings: list[Setting], environ: "Mapping[str, str]") -> dict[str, str]:
     """`environ` with these settings applied, and nothing left of an earlier environment."""
     result = without_own(environ)
-    for setting in (SPARE, POCL_METHOD):
+    for setting in (SPARE, *DEFAULTS):
         if held := result.pop(setting.holder, None):
             _undo(setting, held, result)
     if earlier := result.get(ACTIVE):
@@ -107,18 +116,15 @@ def enter(prefix: str, settings: list[Setting], environ: "Mapping[str, str]") ->
         result["GPU_ENV"] = earlier  # For `gpu_env_deactivate` to put back.
     result[ACTIVE] = prefix
     for setting in settings:
-        _set(setting, prefix, result)
+        if not setting.default:
+            _set(setting, prefix, result)
+        elif not result.get(setting.variable):
+            result[setting.holder] = setting.default
+            _set(setting, setting.default, result)
     if spare := spare_startup(prefix):
         result[SPARE.holder] = spare
         _set(SPARE, spare, result)
-    if has_pocl(settings) and not result.get(POCL_METHOD.variable):
-        result[POCL_METHOD.holder] = SAFE_METHOD
-        _set(POCL_METHOD, SAFE_METHOD, result)
     return result
-
-
-def has_pocl(settings: "Sequence[Setting]") -> bool:
-    return any(setting.needs == POCL_METHOD.needs for setting in settings)
 
 
 def spare_startup(prefix: str) -> str | None:
@@ -157,7 +163,8 @@ def _undo(setting: Setting, held: str, environ: dict[str, str]) -> None:
 
 def settings_of(prefix: str) -> list[Setting]:
     """The settings that this prefix can serve."""
-    return [setting for setting in SETTINGS if os.path.exists(f"{prefix}/{setting.needs}")]
+    every = (*SETTINGS, *DEFAULTS)
+    return [setting for setting in every if os.path.exists(f"{prefix}/{setting.needs}")]
 
 
 def activated(

@@ -15,7 +15,7 @@ from gpu_env.prefix.archive_links import archive_links, check_nesting
 from gpu_env.prefix.compat_scripts import compat_scripts
 from gpu_env.prefix.generations import ManagedPrefix
 from gpu_env.prefix.placements import yields_to_wheels
-from gpu_env.prefix.shells import prefix_scripts
+from gpu_env.prefix.shells.scripts import prefix_scripts
 from gpu_env.prefix.startup_files import startup_files
 from gpu_env.prefix.variables import STARTUP
 from gpu_env.store.entries import Entry
@@ -99,7 +99,7 @@ def generated(plan: Plan, prefix: Path, paths: list[str]) -> dict[str, str]:
 
         texts |= vendor_files(plan.family, prefix, paths)
     texts |= toolchain_files({*paths, *texts})
-    return texts | prefix_scripts(str(prefix), [*paths, *texts])
+    return texts | prefix_scripts([*paths, *texts])
 
 
 def _encode(text: str) -> bytes:

@@ -7,10 +7,10 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from gpu_env.model.prefix_paths import NO_NVCC, NVCC, TOOLKIT
+from gpu_env.model.prefix_paths import CMAKE_PROGRAMS, NO_NVCC, NVCC, TOOLKIT
+from gpu_env.system.templates import fill
 
-_TEMPLATES = Path(__file__).parent / "templates"
-REBUILD = {"DIST_EXTRA_CONFIG": str(_TEMPLATES / "rebuild.cfg")}
+REBUILD = {"DIST_EXTRA_CONFIG": str(Path(__file__).parent / "templates/rebuild.cfg")}
 """Makes setuptools compile a folder that it has built before."""
 
 _PROFILE = "bin/nvcc.profile"
@@ -23,17 +23,14 @@ def toolchain_files(paths: Collection[str]) -> dict[str, str]:
     """Each file's text, by its path in a prefix that holds `paths`."""
     texts = {}
     if NVCC in paths and _PROFILE not in paths:  # CUDA 13's wheel has one that suits a prefix.
-        texts[_PROFILE] = _template("nvcc.profile")
+        texts[_PROFILE] = fill(__file__, "nvcc.profile")
     if TOOLKIT in paths and NVCC not in paths:
-        texts[f"{NO_NVCC}/nvcc"] = _template("no-nvcc.sh")
+        texts[f"{NO_NVCC}/nvcc"] = fill(__file__, "no-nvcc.sh")
+        texts[f"{CMAKE_PROGRAMS}/nvcc"] = fill(__file__, "cmake-nvcc.sh")
     if found := next(filter(None, map(_GCC.fullmatch, paths)), None):
-        texts["opt/gcc/gpu-env.specs"] = _template("gcc.specs")
+        texts["opt/gcc/gpu-env.specs"] = fill(__file__, "gcc.specs")
         for name, tool in _COMPILERS.items():
-            texts[f"bin/{name}"] = _template("gcc.sh").replace("@TOOL@", f"{found[1]}-{tool}")
+            texts[f"bin/{name}"] = fill(__file__, "gcc.sh", TOOL=f"{found[1]}-{tool}")
         for name in _ARCHIVERS:
-            texts[f"bin/{name}"] = _template("tool.sh").replace("@TOOL@", f"{found[1]}-{name}")
+            texts[f"bin/{name}"] = fill(__file__, "tool.sh", TOOL=f"{found[1]}-{name}")
     return texts
-
-
-def _template(name: str) -> str:
-    return (_TEMPLATES / name).read_text(encoding="utf-8")

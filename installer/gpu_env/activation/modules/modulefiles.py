@@ -4,7 +4,6 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from importlib import resources
 from itertools import groupby
 
 from gpu_env.activation.auto import candidates, tiers
@@ -12,9 +11,10 @@ from gpu_env.activation.modules.naming import OWN, OWN_NAMING, Naming
 from gpu_env.activation.owned import STAMP
 from gpu_env.model.environment import Environment
 from gpu_env.model.versions import major
-from gpu_env.prefix.shells import CUT_FILE_CHECK
+from gpu_env.prefix.shells.scripts import CUT_FILE_CHECK
 from gpu_env.prefix.startup_files import startup_files
-from gpu_env.prefix.variables import POCL_METHOD, SAFE_METHOD, SETTINGS, spare_startup
+from gpu_env.prefix.variables import DEFAULTS, SETTINGS, spare_startup
+from gpu_env.system import templates
 from gpu_env.vendors.nvidia import architectures
 from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.drivers import cuda_for_driver
@@ -79,12 +79,13 @@ def _both_forms(
 ) -> dict[str, str]:
     def fill(template: str, quote: Callable[[str], str], gap: str, row: str) -> str:
         rows = [(s.variable, *s.around, s.needs, s.separator) for s in SETTINGS]
+        defaults = [(s.variable, s.default, s.needs) for s in DEFAULTS]
         return _fill(
             template,
             PREFIX=quote(str(environment.prefix)),
             AUTOMATIC="true" if name == AUTO else "false",
             SETTINGS="\n".join(row % gap.join(map(quote, cells)) for cells in rows),
-            DEFAULT=gap.join(map(quote, (POCL_METHOD.variable, SAFE_METHOD, POCL_METHOD.needs))),
+            DEFAULTS="\n".join(row % gap.join(map(quote, cells)) for cells in defaults),
             CUT_FILE_CHECK=quote(CUT_FILE_CHECK),
             PYTHON=quote(sys.executable),
             HELP=quote(text),
@@ -152,6 +153,4 @@ def _branch_rows() -> Iterator[str]:
 
 
 def _fill(template: str, **values: str) -> str:
-    text = (resources.files(__package__) / "templates" / template).read_text(encoding="utf-8")
-    # One pass, so that a path which holds a placeholder stays as it is.
-    return re.sub("@([A-Z_]+)@", lambda match: {"STAMP": STAMP, **values}[match[1]], text)
+    return templates.fill(__file__, template, STAMP=STAMP, **values)

@@ -10,7 +10,7 @@ from gpu_env.model.finding import Finding
 from gpu_env.model.opencl import OpenClEvidence
 from gpu_env.model.prefix_paths import POCL, POCL_CONFIG
 from gpu_env.model.steps import Say, Set, lead, ours
-from gpu_env.prefix.variables import POCL_METHOD, SAFE_METHOD
+from gpu_env.prefix.variables import POCL_METHOD
 
 _REPAIR = ours("verify", "--repair")
 _NEWER = (*ours("install", "--kind", "cpu"), Say("its PoCL knows today's CPUs and needs no gcc"))
@@ -53,7 +53,9 @@ def explained(failure: Finding, printed: str, environment: Environment) -> Findi
         return replace(failure, summary=summary, fix=_NEWER)
     if _BARRIER_ABORT in printed:
         summary = "PoCL's compiler aborts on a kernel that has barriers in a loop"
-        return replace(failure, summary=summary, fix=(Set(POCL_METHOD.variable, SAFE_METHOD),))
+        return replace(
+            failure, summary=summary, fix=(Set(POCL_METHOD.variable, POCL_METHOD.default),)
+        )
     if not any(sign in printed for sign in _LINK_FAILURES):
         return failure
     if POCL_CONFIG in environment.files:

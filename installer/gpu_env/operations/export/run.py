@@ -14,7 +14,7 @@ from gpu_env.operations.export import writing
 from gpu_env.operations.export.parts import TIME
 from gpu_env.operations.export.selection import for_programs
 from gpu_env.prefix import names, record
-from gpu_env.prefix.shells import launcher
+from gpu_env.prefix.shells.scripts import launcher
 from gpu_env.prefix.wiring import file_of, generated
 from gpu_env.store.integrity import find_faults
 

@@ -6,6 +6,10 @@ local automatic = @AUTOMATIC@
 local settings = {
 @SETTINGS@
 }
+-- The variable, its value unless the user has set one, the path that it needs.
+local defaults = {
+@DEFAULTS@
+}
 
 help(@HELP@)
 whatis(@WHATIS@)
@@ -97,12 +101,13 @@ for _, setting in ipairs(settings) do
   end
 end
 
--- This one yields to the user's own value.
-local name, value, needs = @DEFAULT@
-local is_wanted = exists(prefix .. "/" .. needs) and (os.getenv(name) or "") == ""
-if (unloading and were_set[name]) or (not unloading and is_wanted) then
-  set[#set + 1] = name
-  setenv(name, value)
+for _, default in ipairs(defaults) do
+  local name, value, needs = default[1], default[2], default[3]
+  local is_wanted = exists(prefix .. "/" .. needs) and (os.getenv(name) or "") == ""
+  if (unloading and were_set[name]) or (not unloading and is_wanted) then
+    set[#set + 1] = name
+    setenv(name, value)
+  end
 end
 
 -- The active venv's own NVIDIA libraries go before ours.

@@ -7,6 +7,10 @@ set automatic @AUTOMATIC@
 set settings {
 @SETTINGS@
 }
+# The variable, its value unless the user has set one, the path that it needs.
+set defaults {
+@DEFAULTS@
+}
 
 proc ModulesHelp {} {
   puts stderr @HELP@
@@ -99,11 +103,11 @@ foreach row [expr {$unloading ? [lreverse $rows] : $rows}] {
   if {$unloading && $kept && ($separator ne ":" || $now eq $value)} {unsetenv $name $old}
 }
 
-# This one yields to the user's own value.
-lassign [list @DEFAULT@] name value needs
-if {$unloading ? $name in $applied : [file exists $prefix/$needs] && [getenv $name ""] eq ""} {
-  lappend applied $name
-  put $name $value
+foreach {name value needs} $defaults {
+  if {$unloading ? $name in $applied : [file exists $prefix/$needs] && [getenv $name ""] eq ""} {
+    lappend applied $name
+    put $name $value
+  }
 }
 
 if {$own ne ""} {

@@ -1,0 +1,35 @@
+"""Activation for fish."""
+
+from gpu_env.model.dialects import fish_quote
+from gpu_env.prefix.shells.base import MODULE_OWN, ShellWithFunctions
+from gpu_env.prefix.shells.sh import Sh
+from gpu_env.prefix.variables import Setting
+
+
+class Fish(ShellWithFunctions):
+    def quote(self, text: str) -> str:
+        return fish_quote(text)
+
+    def enter(self, word: str) -> str:
+        return self._filled("enter.fish", word, self.variable(MODULE_OWN))
+
+    def hold(self, setting: Setting, word: str) -> str:
+        name, apply = setting.holder, self.apply(setting)
+        return f'set -gx {name} {word}; if test -n "${name}"; {apply} else; set -eg {name}; end;'
+
+    def hold_output(self, setting: Setting, command: str) -> str:
+        return self.hold(setting, f"({command})") + " true;"
+
+    def release(self, setting: Setting) -> str:
+        name = setting.holder
+        return self.if_succeeds(f'test -n "${name}"', f"{self.undo(setting)} set -eg {name};")
+
+    def unless_set(self, name: str, code: str) -> str:
+        return self.if_succeeds(f'test -z "${name}"', code)
+
+    def if_succeeds(self, command: str, code: str) -> str:
+        return f"if {command}; {code} end;"
+
+    def _compat_statements(self) -> tuple[str, str]:
+        """Prefixes record these by hash as sh quotes them, and fish reads that alike."""
+        return Sh()._compat_statements()
