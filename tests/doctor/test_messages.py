@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gpu_env.doctor.diagnoses import checks, remedies
+from gpu_env.doctor.diagnoses import checks, message_fixes
 from gpu_env.doctor.logs import read_log
 from gpu_env.doctor.messages import signs, table
 from gpu_env.doctor.messages.patterns import anchors
@@ -42,7 +42,7 @@ def test_every_cause_is_used_whole_and_documented():
     for cause in table.causes().values():
         assert f"`{cause.id}`" in manual and (cause.fix or cause.steps or cause.remedy)
         assert not cause.check or callable(getattr(checks, cause.check))
-        assert not cause.remedy or callable(getattr(remedies, cause.remedy))
+        assert not cause.remedy or callable(getattr(message_fixes, cause.remedy))
 
 
 @pytest.mark.parametrize("row", signs.rows(), ids=lambda row: row.sample[:50])
@@ -57,7 +57,7 @@ def test_every_cure_names_what_exists():
         assert set(cure.causes) <= set(table.causes())
         assert all(f"`{id}`" in manual for id in (*cure.ids, *cure.not_ours))
         for step in cure.fix:
-            assert "remedy" not in step or callable(getattr(remedies, step["remedy"]))
+            assert "remedy" not in step or callable(getattr(message_fixes, step["remedy"]))
 
 
 @pytest.mark.parametrize("case", cases("known.jsonl"), ids=lambda case: case["name"])

@@ -9,7 +9,7 @@ import pytest
 
 from gpu_env.activation import auto
 from gpu_env.catalog.lock_file import lock_text, read_lock
-from gpu_env.doctor.diagnoses import fixes
+from gpu_env.doctor.diagnoses import environment_fixes
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.model.dialects import render
 from gpu_env.model.driver import DriverProbe
@@ -178,7 +178,7 @@ def test_they_accept_the_same_installed_plans(catalog, programs, plans, tmp_path
         environments={each.name: str(each.prefix) for each in installed},
         plans={each.name: each.plan for each in installed},
     )
-    fix = render(fixes.install(evidence, replace(program, command="app"), []))
+    fix = render(environment_fixes.install(evidence, replace(program, command="app"), []))
     assert (fix == f"gpu-env run --env {taken.name} -- app") if taken else "--env e" not in fix
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_env.vendors.nvidia.compat import cuda_for_ptx, newest_ptx
+from gpu_env.vendors.nvidia.ptx import cuda_for_ptx, newest_ptx
 from tests.support.programs import executable
 from tests.support.venvs import kernels
 

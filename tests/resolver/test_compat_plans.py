@@ -2,13 +2,13 @@
 
 import pytest
 
+from gpu_env.compat.rules import is_consumer, is_workstation
 from gpu_env.host.targets import describe
 from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.request import Choice, Target
 from gpu_env.model.requirements import Requirements
 from gpu_env.resolver import fit
 from gpu_env.resolver.choose import plan_with_compat, resolve
-from gpu_env.vendors.nvidia.compat import is_consumer, is_workstation
 
 WITH = Choice(extras=("compat",))
 CUDA_13 = Requirements(cuda_major=13, components=frozenset({"cublas"}))

@@ -6,8 +6,8 @@ import json
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection
 
+from gpu_env.compat import COMPAT
 from gpu_env.model.plan import Wheel
-from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.drivers import cuda_for_driver
 
 _NOTE = ".note.cuda.fwd_compatibility"

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from gpu_env.activation.auto import choose
 from gpu_env.activation.formats import FORMATS
-from gpu_env.host.compat.choice import USED, choose_driver, has_compat
+from gpu_env.compat import rules as compat
+from gpu_env.compat.choice import USED, choose_driver, has_compat
 from gpu_env.host.detect import detect_host
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import GpuEnvError, InputError
@@ -21,7 +22,6 @@ from gpu_env.prefix.record import load
 from gpu_env.prefix.shells import SHELLS, activation_code
 from gpu_env.prefix.usable import usable
 from gpu_env.prefix.variables import settings_of
-from gpu_env.resolver import compat
 from gpu_env.system.processes import parent_program
 
 

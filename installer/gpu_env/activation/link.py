@@ -23,7 +23,7 @@ _STARTER = "gpu_env_link.pth"
 _SHARED = ("binaries", "links", "own", "libraries", "start")
 _SOURCES = (
     *(f"prefix/startup/_gpu_env/{name}.py" for name in _SHARED),
-    *("prefix/cut_files.py", "host/compat/choice.py", "activation/hook.py"),
+    *("prefix/cut_files.py", "compat/choice.py", "activation/hook.py"),
 )
 _IMPORT_OF_OURS = re.compile(r"^ *from (?:\.|gpu_env).*\n", re.MULTILINE)
 _START_SECONDS = 60

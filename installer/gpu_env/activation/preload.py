@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 
-from gpu_env.host.compat.choice import has_compat, use_in_this_process
+from gpu_env.compat.choice import has_compat, use_in_this_process
 from gpu_env.model.wording import listed
 from gpu_env.prefix.startup._gpu_env.libraries import Libraries, is_loaded
 from gpu_env.prefix.startup._gpu_env.own import library_folders, own_first

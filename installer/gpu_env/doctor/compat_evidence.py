@@ -5,21 +5,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from gpu_env.doctor.diagnoses.evidence import Compat
-from gpu_env.host.compat.choice import (
+from gpu_env.compat import COMPAT
+from gpu_env.compat.choice import (
     USED,
     compat_prefix_of,
     has_compat,
     try_drivers,
     without_compat,
 )
+from gpu_env.compat.rules import cuda_of
+from gpu_env.doctor.diagnoses.evidence import Compat
 from gpu_env.model.driver import DriverProbe
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.program import Program
 from gpu_env.prefix.locate import locate
 from gpu_env.prefix.record import load
-from gpu_env.resolver.compat import cuda_of
-from gpu_env.vendors.nvidia.compat import COMPAT
 
 
 def gather(

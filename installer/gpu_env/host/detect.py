@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from gpu_env.compat.choice import without_compat
 from gpu_env.host import amd, kernel, pci
-from gpu_env.host.compat.choice import without_compat
 from gpu_env.host.descriptions.values import JETSON
 from gpu_env.host.driver import TIMEOUT_VARIABLE, driver_timeout, probe_driver
 from gpu_env.host.smi import ask_smi

@@ -175,7 +175,7 @@ def activated(
     result = enter(prefix, settings_of(prefix), {"PATH": os.defpath, **environ})
     if not os.path.isdir(COMPAT.value(prefix)):
         return result
-    from gpu_env.host.compat.choice import USED, choose_driver, with_compat, without_compat
+    from gpu_env.compat.choice import USED, choose_driver, with_compat, without_compat
 
     choice = choose_driver(prefix, result)
     if warn and choice.warning:

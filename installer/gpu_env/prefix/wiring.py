@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from gpu_env.compat.scripts import compat_scripts
 from gpu_env.model.environment import Environment, File
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.plan import Plan, Wheel
 from gpu_env.model.prefix_paths import generation_of
 from gpu_env.prefix import layout, record
 from gpu_env.prefix.archive_links import archive_links, check_nesting
-from gpu_env.prefix.compat_scripts import compat_scripts
 from gpu_env.prefix.generations import ManagedPrefix
 from gpu_env.prefix.placements import yields_to_wheels
 from gpu_env.prefix.shells.scripts import prefix_scripts

@@ -8,7 +8,7 @@ from gpu_env.model.requirements import Code
 from gpu_env.programs.fatbins import Kernels
 from gpu_env.programs.files import Files
 from gpu_env.programs.packages.table import is_plug_in, packages
-from gpu_env.vendors.nvidia.compat import cuda_for_ptx
+from gpu_env.vendors.nvidia.ptx import cuda_for_ptx
 
 _WRAPPERS = ("cuda", "nvidia", "nvmath")
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from gpu_env.compat import COMPAT
+from gpu_env.compat import rules as compat
 from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog, Manifest
@@ -13,11 +15,10 @@ from gpu_env.model.requirements import WHOLE_KIND, BuildsDoNotFit, Requirements
 from gpu_env.model.steps import otherwise
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
-from gpu_env.resolver import bounds, compat, fit, own_code, ranking, refusals, verdict
+from gpu_env.resolver import bounds, fit, own_code, ranking, refusals, verdict
 from gpu_env.resolver.options import AUTO, with_options
 from gpu_env.resolver.wheels import Attempt, attempt, reach
 from gpu_env.vendors.nvidia import architectures
-from gpu_env.vendors.nvidia.compat import COMPAT
 
 _OPENCL = "opencl"
 

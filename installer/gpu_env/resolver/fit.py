@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from gpu_env.compat import COMPAT
+from gpu_env.compat import rules as compat
 from gpu_env.model.host import Gpu, Host
 from gpu_env.model.plan import Plan, Support, Wheel
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
-from gpu_env.resolver import compat
 from gpu_env.vendors.nvidia import architectures, drivers
-from gpu_env.vendors.nvidia.compat import COMPAT
 
 _MOST_NAMED = 3
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from gpu_env.compat import COMPAT
 from gpu_env.model.errors import InputError
 from gpu_env.model.manifest import Catalog, Manifest
 from gpu_env.model.request import Choice
 from gpu_env.model.requirements import Bound, Requirements
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
-from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.components import usual_name
 
 AUTO = "auto"

@@ -6,13 +6,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from gpu_env.compat import COMPAT
+from gpu_env.compat import rules as compat
 from gpu_env.model.host import Host
 from gpu_env.model.plan import NO_KIND, Plan
 from gpu_env.model.requirements import Requirements
 from gpu_env.model.versions import numbers
-from gpu_env.resolver import compat, fit
+from gpu_env.resolver import fit
 from gpu_env.resolver.verdict import unmet
-from gpu_env.vendors.nvidia.compat import COMPAT
 
 Key = TypeVar("Key")
 

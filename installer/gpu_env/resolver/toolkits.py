@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gpu_env.compat import COMPAT
+from gpu_env.compat import rules as compat
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
 from gpu_env.model.requirements import Requirements
 from gpu_env.model.versions import major, numbers
-from gpu_env.resolver import compat
 from gpu_env.resolver.wheels import Attempt, attempt
-from gpu_env.vendors.nvidia.compat import COMPAT
 
 
 class Toolkits:

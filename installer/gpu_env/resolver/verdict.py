@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from gpu_env.compat import rules as compat
 from gpu_env.model.host import Host
 from gpu_env.model.plan import NO_KIND, Plan, Wheel
 from gpu_env.model.requirements import Requirements
 from gpu_env.model.versions import major
 from gpu_env.model.wording import listed
-from gpu_env.resolver import bounds, compat, fit, own_code
+from gpu_env.resolver import bounds, fit, own_code
 from gpu_env.vendors.nvidia import sonames, symbols
 from gpu_env.vendors.nvidia.components import title_of
 

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
+from gpu_env.compat import COMPAT
+from gpu_env.compat import rules as compat
 from gpu_env.model.host import Gpu, Host
 from gpu_env.model.manifest import Candidate, Manifest
 from gpu_env.model.plan import Plan, Support, Wheel
 from gpu_env.model.requirements import Requirements
 from gpu_env.model.versions import highest
-from gpu_env.resolver import compat, fit, own_code, verdict
+from gpu_env.resolver import fit, own_code, verdict
 from gpu_env.vendors.nvidia import architectures
-from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.components import title_of
 
 

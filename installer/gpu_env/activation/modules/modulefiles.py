@@ -9,6 +9,7 @@ from itertools import groupby
 from gpu_env.activation.auto import candidates, tiers
 from gpu_env.activation.modules.naming import OWN, OWN_NAMING, Naming
 from gpu_env.activation.owned import STAMP
+from gpu_env.compat import COMPAT
 from gpu_env.model.environment import Environment
 from gpu_env.model.versions import major
 from gpu_env.prefix.shells.scripts import CUT_FILE_CHECK
@@ -16,7 +17,6 @@ from gpu_env.prefix.startup_files import startup_files
 from gpu_env.prefix.variables import DEFAULTS, SETTINGS, spare_startup
 from gpu_env.system import templates
 from gpu_env.vendors.nvidia import architectures
-from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.drivers import cuda_for_driver
 from gpu_env.vendors.nvidia.gpu_names import name_rows
 

@@ -10,8 +10,9 @@ from gpu_env.checks.cuda.libraries import PrefixLibraries
 from gpu_env.checks.cuda.obstacles import obstacle_in
 from gpu_env.checks.cuda.replies import MEND, ContextOpened
 from gpu_env.checks.cuda.worker import no_reply
-from gpu_env.host import isolation
-from gpu_env.host.compat.choice import (
+from gpu_env.compat import COMPAT
+from gpu_env.compat import rules as compat
+from gpu_env.compat.choice import (
     COMPAT_LIB,
     FAILED,
     USED,
@@ -19,6 +20,7 @@ from gpu_env.host.compat.choice import (
     choose_driver,
     without_compat,
 )
+from gpu_env.host import isolation
 from gpu_env.host.driver import probe_driver
 from gpu_env.model.environment import Environment
 from gpu_env.model.finding import Finding, killed_by
@@ -26,8 +28,8 @@ from gpu_env.model.plan import Plan
 from gpu_env.model.steps import otherwise, ours
 from gpu_env.model.wording import listed
 from gpu_env.prefix.variables import activated
-from gpu_env.resolver import compat, fit
-from gpu_env.vendors.nvidia.compat import COMPAT, newest_ptx
+from gpu_env.resolver import fit
+from gpu_env.vendors.nvidia.ptx import newest_ptx
 from gpu_env.vendors.nvidia.status_codes import FITTING_KIND
 
 _PTX_TOO_NEW = 222

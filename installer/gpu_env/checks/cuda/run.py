@@ -8,12 +8,12 @@ from gpu_env.checks.cuda.libraries import PrefixLibraries
 from gpu_env.checks.cuda.obstacles import obstacle_in, wrong_kind
 from gpu_env.checks.cuda.replies import ContextOpened, GpusListed, Reply
 from gpu_env.checks.cuda.worker import Worker, finding_of, no_reply
+from gpu_env.compat import COMPAT
 from gpu_env.model.finding import Finding
 from gpu_env.model.plan import Wheel
 from gpu_env.model.wording import listed
 from gpu_env.system.child import Outcome
 from gpu_env.system.threads import Pool
-from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.components import title_of
 
 

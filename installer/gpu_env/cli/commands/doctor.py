@@ -64,7 +64,7 @@ def command(
     paths = [] if run else [options.PATH.convert(word, argument, context) for word in words]
     report = doctor(paths, log, words if run else (), for_a_ticket=markdown)
     if fix and not report.interrupted_by:
-        from gpu_env.doctor.mending import GPU_ENV, mend
+        from gpu_env.doctor.run_fixes import GPU_ENV, mend
         from gpu_env.settings.load import installing_unasked
         from gpu_env.system.handover import become
 

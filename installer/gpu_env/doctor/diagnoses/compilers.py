@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from gpu_env.doctor.diagnoses import fixes, toolkit_fixes
+from gpu_env.doctor.diagnoses import environment_fixes, toolkit_fixes
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.model.finding import Finding
 from gpu_env.model.program import Program
@@ -36,7 +36,7 @@ def toolkit_folders(environ: Mapping[str, str], programs: tuple[Program, ...]) -
 
 
 def with_nvcc(evidence: Evidence, program: Program) -> Steps:
-    command = fixes.install(evidence, program, [], ("--with", "nvcc"))
+    command = environment_fixes.install(evidence, program, [], ("--with", "nvcc"))
     # Activation puts its flag first, and XLA believes the last.
     flags, dropped = _DATA_DIR.subn("", evidence.environ.get("XLA_FLAGS", ""))
     if dropped and can_be_pasted(command):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gpu_env.doctor.diagnoses import circumstances, package_fixes, remedies
+from gpu_env.doctor.diagnoses import circumstances, message_fixes, package_fixes
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.logs import Message
 from gpu_env.doctor.messages.table import Cure, Meaning, Recipe, causes, cures
@@ -111,7 +111,7 @@ def _steps(evidence: Evidence, message: Message, step: Mapping[str, Any]) -> Ste
             return package_fixes.change(evidence, None, "build", lines, gone, options)
         case {"conda": specs}:
             return package_fixes.change(evidence, None, "conda", specs)
-    steps: Steps | None = getattr(remedies, step["remedy"])(evidence, message)
+    steps: Steps | None = getattr(message_fixes, step["remedy"])(evidence, message)
     if not steps:
         raise _DoesNotApply
     return steps

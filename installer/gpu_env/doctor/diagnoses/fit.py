@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gpu_env.doctor.diagnoses import (
     compat,
-    fixes,
+    environment_fixes,
     package_fixes,
     toolkit_fixes,
 )
@@ -54,7 +54,7 @@ def no_cuda_fits(evidence: Evidence) -> Iterator[Finding]:
         return
     if cause := _gpu_refusal(evidence, needs):
         summary = f"no CUDA kind supports the GPUs of this host: {cause}"
-        fix = fixes.cannot(
+        fix = environment_fixes.cannot(
             "use another GPU; an OpenCL program can use `gpu-env install --kind opencl`"
         )
         yield Finding("gpu-unsupported", _of_our_kinds(evidence), summary, fix)
@@ -107,7 +107,7 @@ def built_for_another_cuda(evidence: Evidence) -> Iterator[Finding]:
             fix = for_old_driver(evidence, program, str(needs.cuda_major))
             yield Finding("driver-too-old", "fail", summary, fix)
         elif refusal := _gpu_refusal(evidence, needs):
-            fix = fixes.cannot(_build_that_fits(evidence) or "run it on another GPU")
+            fix = environment_fixes.cannot(_build_that_fits(evidence) or "run it on another GPU")
             yield Finding("gpu-unsupported", "fail", f"{built}: {refusal}", fix)
 
 
@@ -131,7 +131,9 @@ def _own_code(evidence: Evidence, program: Program) -> Iterator[Finding]:
         elif one.id == own_code.DRIVER:
             fix = for_old_driver(evidence, program, one.code.cuda or one.code.ptx_cuda)
         else:
-            fix = fixes.cannot("use a build for this GPU, or make one `--with compiler`")
+            fix = environment_fixes.cannot(
+                "use a build for this GPU, or make one `--with compiler`"
+            )
         yield Finding(one.id, "fail" if one.code.certain else "warn", one.text, fix)
 
 
@@ -144,7 +146,7 @@ def for_old_driver(evidence: Evidence, program: Program, cuda: str | None) -> St
     lacking: list[Dependency] = [
         link for _, link in program.links() if not link.found and sonames.parse(link.name)
     ]
-    if lacking and can_be_pasted(fix := fixes.install(evidence, program, lacking)):
+    if lacking and can_be_pasted(fix := environment_fixes.install(evidence, program, lacking)):
         return fix
     return toolkit_fixes.compat(evidence, program, cuda) or _another_build(evidence)
 
@@ -184,12 +186,12 @@ def fitting_kind(evidence: Evidence) -> str | None:
     host = evidence.host
     if not (host.driver or host.cuda) or _refusal(evidence, host, WHOLE_KIND):
         return None
-    return fixes.fitting(evidence.catalog, host, WHOLE_KIND).kind
+    return environment_fixes.fitting(evidence.catalog, host, WHOLE_KIND).kind
 
 
 def _another_build(evidence: Evidence) -> Steps:
     other = _build_that_fits(evidence) or "run it on a node that has a newer one"
-    return fixes.cannot(f"have the driver updated, or {other}")
+    return environment_fixes.cannot(f"have the driver updated, or {other}")
 
 
 def _build_that_fits(evidence: Evidence) -> str | None:
@@ -226,7 +228,7 @@ def _refusal(evidence: Evidence, host: Host, needs: Requirements) -> NoFitError 
             resolve(evidence.catalog, [host], Choice(kind), needs)
             return None
     try:
-        fixes.fitting(evidence.catalog, host, needs)
+        environment_fixes.fitting(evidence.catalog, host, needs)
     except NoFitError as refusal:
         return refusal
     return None

@@ -5,7 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gpu_env.doctor.diagnoses import circumstances, compat, fixes, package_fixes, starting
+from gpu_env.doctor.diagnoses import (
+    circumstances,
+    compat,
+    environment_fixes,
+    package_fixes,
+    starting,
+)
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.phrases import some
 from gpu_env.model.finding import Finding, Status
@@ -198,11 +204,13 @@ def _fix(evidence: Evidence, program: Program, lacks: Sequence[_Lack]) -> Steps:
     if program.sites and (cause := signs.clash(firm)):
         if names := [each.name for each in program.frameworks if each.on_gpu]:
             return package_fixes.change(evidence, program, "swap", names)
-        return fixes.cannot("take builds that agree: `gpu-env advise PACKAGE...`", cause)
+        return environment_fixes.cannot(
+            "take builds that agree: `gpu-env advise PACKAGE...`", cause
+        )
     damaged = {link.obstacle and os.path.dirname(link.obstacle.path) for link in links}
     for name, prefix in evidence.environments.items():
         if damaged == {f"{prefix}/lib"}:
-            return fixes.repair(evidence, program, name)
+            return environment_fixes.repair(evidence, program, name)
     copies = [lack.copy for lack in lacks if lack.copy]
     sites = {copy.path.partition("/nvidia/")[0] for copy in copies if "/nvidia/" in copy.path}
     would_run = not any(_is_ahead(evidence, program, link.name) for link in links)
@@ -217,7 +225,7 @@ def _fix(evidence: Evidence, program: Program, lacks: Sequence[_Lack]) -> Steps:
     if swap := _swap_instead(evidence, program, links):
         return swap
     adopt = [word for site in sorted(sites) for word in ("--adopt", site)]
-    return fixes.install(evidence, program, links, adopt)
+    return environment_fixes.install(evidence, program, links, adopt)
 
 
 def _swap_instead(evidence: Evidence, program: Program, links: Sequence[Dependency]) -> Steps:
@@ -229,7 +237,7 @@ def _swap_instead(evidence: Evidence, program: Program, links: Sequence[Dependen
     ahead = [each.name for each in program.frameworks if each.cuda and major(each.cuda) > cuda]
     if program.form != "log" and not (ahead and program.sites):
         return ()
-    if can_be_pasted(fixes.install(evidence, program, links)):
+    if can_be_pasted(environment_fixes.install(evidence, program, links)):
         return ()
     return package_fixes.swap(evidence, program if ahead else None, [*ahead, *names][0])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpu_env.doctor.diagnoses import fixes, package_fixes, starting
+from gpu_env.doctor.diagnoses import environment_fixes, package_fixes, starting
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.phrases import BECAUSE
 from gpu_env.model.finding import Finding, Status
@@ -43,8 +43,12 @@ def _finding(evidence: Evidence, program: Program, one: Unresolved) -> Finding:
         wants = (w for w in _declared(program) if w.component == library.component)
         if program.holds(path) and (want := next(wants, None)):
             return Finding(_ID, status, summary, _restore(evidence, program, want), path)
-        return Finding(_ID, status, summary, fixes.install(evidence, program, [link]), path)
-    fix = fixes.cannot(f"load a module or install a package that has a newer {link.name}")
+        return Finding(
+            _ID, status, summary, environment_fixes.install(evidence, program, [link]), path
+        )
+    fix = environment_fixes.cannot(
+        f"load a module or install a package that has a newer {link.name}"
+    )
     return Finding(
         "host-unsupported" if path.startswith(SYSTEM_FOLDERS) else _ID, status, summary, fix, path
     )
@@ -71,7 +75,7 @@ def older_than_declared(evidence: Evidence) -> Iterator[Finding]:
                 if link.found and library.version[:2] < floor.release[:2]:
                     summary = f"{want.source}, and gets {link.found.real}, {BECAUSE[link.rule]}"
                     status: Status = "fail" if want.component == "cudnn" else "warn"
-                    fix = fixes.install(evidence, program, [link])
+                    fix = environment_fixes.install(evidence, program, [link])
                     yield Finding(_ID, status, summary, fix, link.found.path)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpu_env.doctor.diagnoses import fixes, package_fixes
+from gpu_env.doctor.diagnoses import environment_fixes, package_fixes
 from gpu_env.doctor.diagnoses.evidence import Clash, Evidence
 from gpu_env.model.finding import Finding, Status
 from gpu_env.model.program import Distribution, Framework, Program
@@ -164,7 +164,9 @@ def unnamed_needs(evidence: Evidence) -> Iterator[Finding]:
             owners = listed(dict.fromkeys(packages()[w.package or ""].title for w in lacking))
             parts = listed(dict.fromkeys(want.component for want in lacking))
             summary = f"{owners} in {program.path} opens {parts}, which the loader cannot find"
-            yield Finding("library-missing", "fail", summary, fixes.install(evidence, program, []))
+            yield Finding(
+                "library-missing", "fail", summary, environment_fixes.install(evidence, program, [])
+            )
 
 
 DIAGNOSES = (

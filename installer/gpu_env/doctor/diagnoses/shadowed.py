@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpu_env.doctor.diagnoses import fixes, starting
+from gpu_env.doctor.diagnoses import environment_fixes, starting
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.phrases import BECAUSE
 from gpu_env.model.finding import Finding
@@ -49,7 +49,7 @@ def mixed_cudnn(evidence: Evidence) -> Iterator[Finding]:
             summary = f"cuDNN's parts come from two places: {', and '.join(places)}"
             # Any part that stayed on an RPATH would mix with ours in turn.
             parts = [link for _, link in program.links() if _is_cudnn(link)]
-            yield Finding(_ID, "fail", summary, fixes.install(evidence, program, parts))
+            yield Finding(_ID, "fail", summary, environment_fixes.install(evidence, program, parts))
 
 
 def loaded_twice(evidence: Evidence) -> Iterator[Finding]:
@@ -58,7 +58,7 @@ def loaded_twice(evidence: Evidence) -> Iterator[Finding]:
             links, preloads = starting.one_copy(program)
             fix = links + starting.with_variable(program, "LD_PRELOAD", preloads)
             if not (preloads and evidence.environ.get("GPU_ENV")):
-                fix = fixes.install(evidence, program, [])
+                fix = environment_fixes.install(evidence, program, [])
             summary = f"{pair[0].path} and {pair[1].path} both load, each with a state of its own"
             yield Finding(_ID, "warn", summary, fix, pair[0].path)
 

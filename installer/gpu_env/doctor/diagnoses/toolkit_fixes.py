@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from gpu_env.doctor.diagnoses import fixes
+from gpu_env.compat import COMPAT
+from gpu_env.compat.rules import is_used
+from gpu_env.doctor.diagnoses import environment_fixes
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.host import Host
@@ -12,8 +14,6 @@ from gpu_env.model.steps import Steps
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.resolver.choose import resolve
-from gpu_env.resolver.compat import is_used
-from gpu_env.vendors.nvidia.compat import COMPAT
 
 
 def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[str]) -> Steps:
@@ -40,11 +40,13 @@ def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[
             cause = refusal.cause
         else:
             options = ["--kind", kind, "--with", ",".join(components)]
-            name = fixes.unused(evidence, f"{kind}-build")
-            return fixes.install_as(evidence, Program("", "log"), options, name)
+            name = environment_fixes.unused(evidence, f"{kind}-build")
+            return environment_fixes.install_as(evidence, Program("", "log"), options, name)
     if wanted_text and not kinds:
-        return fixes.cannot(f"install CUDA {wanted_text} with NVIDIA's runfile or conda", cause)
-    return fixes.cannot("build against a CUDA that fits this host", cause)
+        return environment_fixes.cannot(
+            f"install CUDA {wanted_text} with NVIDIA's runfile or conda", cause
+        )
+    return environment_fixes.cannot("build against a CUDA that fits this host", cause)
 
 
 def compat(evidence: Evidence, program: Program, cuda: str | None) -> Steps | None:
@@ -60,8 +62,10 @@ def compat(evidence: Evidence, program: Program, cuda: str | None) -> Steps | No
         floor = max(releases, default=floor) if is_own_major else floor
     for kind in sorted(kinds, key=kinds.__getitem__, reverse=True):
         if kinds[kind] >= floor and _starts(evidence, kind):
-            name = fixes.unused(evidence, f"{kind}-{COMPAT}")
-            return fixes.install_as(evidence, program, ["--kind", kind, "--only", COMPAT], name)
+            name = environment_fixes.unused(evidence, f"{kind}-{COMPAT}")
+            return environment_fixes.install_as(
+                evidence, program, ["--kind", kind, "--only", COMPAT], name
+            )
     return None
 
 

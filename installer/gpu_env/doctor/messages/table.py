@@ -29,7 +29,7 @@ class Cause:
     needs_proof: bool = False
     """Whether it is too rare to be named unless the check speaks for it."""
     remedy: str | None = None
-    """The function in `diagnoses.remedies` that makes a fix for this host."""
+    """The function in `diagnoses.message_fixes` that makes a fix for this host."""
     status_word: Status = "fail"
     explains: Sequence[str] = ()
     """The causes that it is mistaken for, and rules out."""

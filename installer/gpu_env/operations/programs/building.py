@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gpu_env.activation.launch import BUILD_PATHS, environ_for
 from gpu_env.catalog.kinds import load_catalog
+from gpu_env.compat import COMPAT
 from gpu_env.host.targets import describe
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import NoFitError
@@ -36,7 +37,6 @@ from gpu_env.toolchain.libstdcxx import link_variables
 from gpu_env.toolchain.planning import plan_with_toolchain
 from gpu_env.toolchain.scripts import REBUILD
 from gpu_env.toolchain.venv_files import wheel_files
-from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.components import component_of
 
 _TORCH_INCLUDES = {

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from gpu_env.prefix.compat_scripts import CHOOSER
+from gpu_env.compat.scripts import CHOOSER
 from gpu_env.prefix.shells.base import Shell
 from gpu_env.prefix.shells.csh import Csh
 from gpu_env.prefix.shells.fish import Fish

@@ -10,8 +10,8 @@ module's own record, so a module that was unloaded meanwhile does not come back.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from gpu_env.compat.scripts import CHOOSER
 from gpu_env.model.prefix_paths import ACTIVE, OLD
-from gpu_env.prefix.compat_scripts import CHOOSER
 from gpu_env.prefix.startup_files import ASK_VENV
 from gpu_env.prefix.variables import (
     COMPAT,

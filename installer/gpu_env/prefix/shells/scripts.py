@@ -6,7 +6,7 @@ A script that tcsh sources cannot learn its path, so tcsh has none.
 
 from collections.abc import Collection
 
-from gpu_env.prefix.compat_scripts import CHOOSER
+from gpu_env.compat.scripts import CHOOSER
 from gpu_env.prefix.shells import SHELLS
 from gpu_env.prefix.variables import DEFAULTS, SETTINGS
 from gpu_env.store.members import folders_of

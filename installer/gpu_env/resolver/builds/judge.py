@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from gpu_env.compat import COMPAT
+from gpu_env.compat import rules as compat
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
 from gpu_env.model.requirements import Bound, Code, Requirements
@@ -10,9 +12,8 @@ from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.programs.packages.builds import Build
 from gpu_env.programs.packages.facts import gpu_code
-from gpu_env.resolver import compat, fit, own_code
+from gpu_env.resolver import fit, own_code
 from gpu_env.resolver.wheels import Attempt, attempt
-from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.drivers import runs
 
 

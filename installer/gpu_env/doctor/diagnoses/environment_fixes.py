@@ -1,4 +1,4 @@
-"""The steps that give a program what it lacks, down to starting it."""
+"""Fixes that install or repair an environment for a program, and then start the program."""
 
 import itertools
 import os
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from gpu_env.compat import COMPAT
 from gpu_env.doctor.diagnoses import circumstances
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.starting import start, through_exec
@@ -26,7 +27,6 @@ from gpu_env.resolver.choose import resolve
 from gpu_env.resolver.options import with_options
 from gpu_env.resolver.ranking import best_installed
 from gpu_env.vendors.nvidia import sonames
-from gpu_env.vendors.nvidia.compat import COMPAT
 from gpu_env.vendors.nvidia.components import CUDA_MAJORS
 
 NO_DEFAULT = "--no-default"

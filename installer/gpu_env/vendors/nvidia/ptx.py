@@ -1,16 +1,7 @@
-"""NVIDIA's forward-compatibility driver. The branches that each serves are in the manifests."""
-
-import re
+"""Which PTX each release of CUDA reads."""
 
 from gpu_env.model.versions import numbers
 
-COMPAT = "compat"
-
-# The brands on which it answers 804. People also write "RTX 4090" without its "GeForce".
-_CONSUMER = re.compile(
-    r"\b(GeForce|TITAN|NVS|GTX?[ _-]?[0-9]|MX ?[0-9]|RTX[ _-]?[2-9]0[5-9]0)", re.IGNORECASE
-)
-_WORKSTATION = re.compile(r"\b(Quadro|RTX|T[0-9]{3,4}\b)(?!.*Server)", re.IGNORECASE)
 # The newest PTX of each CUDA release, from the history in NVIDIA's "PTX ISA".
 _PTX = {
     "12.0": "8.0",
@@ -23,15 +14,6 @@ _PTX = {
     "13.1": "9.1",
     "13.2": "9.2",
 }
-
-
-def is_consumer(gpu_name: str) -> bool:
-    return bool(_CONSUMER.search(gpu_name))
-
-
-def is_workstation(gpu_name: str) -> bool:
-    """NVIDIA supports it on only some of these."""
-    return bool(_WORKSTATION.search(gpu_name))
 
 
 def cuda_for_ptx(version: str) -> str | None:

@@ -1,17 +1,34 @@
 """What NVIDIA's forward-compatibility driver does for a host, as far as a description shows.
 
-The last word is each node's, which tries it: see `gpu_env.host.compat`.
+The last word is each node's, which tries it: see `choice.py`.
+The branches that each version serves are in the manifests.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gpu_env.compat import COMPAT
 from gpu_env.model.host import Host
 from gpu_env.model.plan import Plan, Wheel
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
-from gpu_env.vendors.nvidia.compat import COMPAT, is_consumer, is_workstation
 from gpu_env.vendors.nvidia.drivers import cuda_for_driver
+
+# The brands on which it answers 804. People also write "RTX 4090" without its "GeForce".
+_CONSUMER = re.compile(
+    r"\b(GeForce|TITAN|NVS|GTX?[ _-]?[0-9]|MX ?[0-9]|RTX[ _-]?[2-9]0[5-9]0)", re.IGNORECASE
+)
+_WORKSTATION = re.compile(r"\b(Quadro|RTX|T[0-9]{3,4}\b)(?!.*Server)", re.IGNORECASE)
+
+
+def is_consumer(gpu_name: str) -> bool:
+    return bool(_CONSUMER.search(gpu_name))
+
+
+def is_workstation(gpu_name: str) -> bool:
+    """NVIDIA supports it on only some of these."""
+    return bool(_WORKSTATION.search(gpu_name))
 
 
 def barrier(compat: Wheel, host: Host) -> str | None:

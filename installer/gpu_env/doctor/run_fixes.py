@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from gpu_env.doctor.diagnoses.fixes import NO_DEFAULT
+from gpu_env.doctor.diagnoses.environment_fixes import NO_DEFAULT
 from gpu_env.model.dialects import render
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.finding import Finding

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from gpu_env.host import compat
-from gpu_env.host.compat.choice import COMPAT_DRIVER, NEEDED_CUDA
+from gpu_env.compat.choice import COMPAT_DRIVER, NEEDED_CUDA
 from gpu_env.model.plan import Plan
 
 CHOOSER = "compat/choose.sh"
@@ -15,6 +14,6 @@ def compat_scripts(plan: Plan, paths: Collection[str]) -> dict[str, str]:
     """By their path in a prefix that holds `paths`."""
     if COMPAT_DRIVER not in paths:
         return {}
-    folder = Path(compat.__file__).parent
+    folder = Path(__file__).parent
     texts = {path: (folder / name).read_text(encoding="utf-8") for path, name in _SOURCES.items()}
     return texts | {NEEDED_CUDA: f"format 1, for CUDA {plan.cuda}\n"}

@@ -12,8 +12,8 @@ from gpu_env.doctor.diagnoses import (
     checks,
     circumstances,
     compilers,
+    environment_fixes,
     fit,
-    fixes,
     package_fixes,
     starting,
     toolkit_fixes,
@@ -71,14 +71,16 @@ def other_kernels(evidence: Evidence, message: Message) -> Steps:
     flag = (
         f" (-DCMAKE_CUDA_ARCHITECTURES={archs[0]}, or nvcc's -arch=sm_{archs[0]})" if archs else ""
     )
-    return fixes.cannot(
+    return environment_fixes.cannot(
         f"use a build for this GPU, or build it again for it{flag}; `gpu-env advise PACKAGE` "
         "names one, and `gpu-env install --with compiler` lets you make one"
     )
 
 
 def older_cudnn(evidence: Evidence, _: Message) -> Steps:
-    return fixes.install(evidence, program_of(evidence), [Dependency("libcudnn.so.9", "")])
+    return environment_fixes.install(
+        evidence, program_of(evidence), [Dependency("libcudnn.so.9", "")]
+    )
 
 
 def amd_override(evidence: Evidence, message: Message) -> Steps | None:
@@ -152,9 +154,9 @@ def newer_library(evidence: Evidence, message: Message) -> Steps | None:
         with suppress(GpuEnvError):
             choice = Choice(cudnn=cudnn, cuda=str(major(cuda)) if cuda else None)
             plan = resolve(evidence.catalog, [evidence.target], choice)
-            name = fixes.unused(evidence, f"{plan.kind}-cudnn{major(need)}")
+            name = environment_fixes.unused(evidence, f"{plan.kind}-cudnn{major(need)}")
             options = ["--kind", plan.kind, "--cudnn", cudnn]
-            return fixes.install_as(evidence, program_of(evidence), options, name)
+            return environment_fixes.install_as(evidence, program_of(evidence), options, name)
     return other_build(evidence, message)
 
 
@@ -168,7 +170,7 @@ def whole_runtime(evidence: Evidence, message: Message) -> Steps | None:
     if by_exec or not circumstances.built_for(evidence):
         return by_exec
     bare = [Dependency(name, "") for name in ("libcublas.so", "libcudnn.so")]
-    return fixes.install(evidence, program_of(evidence), bare)
+    return environment_fixes.install(evidence, program_of(evidence), bare)
 
 
 def tensorrt(evidence: Evidence, message: Message) -> Steps:
@@ -208,7 +210,9 @@ def dll(evidence: Evidence, message: Message) -> Steps | None:
         what = f"CUDA {parts[2]}.{parts[3]}"
     else:
         what = f"CUDA {majors[-1] if majors else parts[2]}"
-    return fixes.cannot(f"install {what} from NVIDIA's archive, and put its `bin` folder on PATH")
+    return environment_fixes.cannot(
+        f"install {what} from NVIDIA's archive, and put its `bin` folder on PATH"
+    )
 
 
 def jit_data(evidence: Evidence, _: Message) -> Steps:
@@ -242,5 +246,5 @@ def compiler_for_arch(evidence: Evidence, message: Message) -> Steps:
 def opencl(evidence: Evidence, _: Message) -> Steps | None:
     if not evidence.opencl_drivers:
         return None
-    install = ours("install", "--kind", "opencl", fixes.NO_DEFAULT)
+    install = ours("install", "--kind", "opencl", environment_fixes.NO_DEFAULT)
     return install + starting.start(evidence, program_of(evidence), "opencl")

@@ -1,1 +1,0 @@
-"""Whether this node uses an environment's forward-compatibility driver."""
