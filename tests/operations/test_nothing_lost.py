@@ -17,7 +17,7 @@ from gpu_env.model.request import Sources
 from gpu_env.operations import verify
 from gpu_env.operations.gc import collect_garbage
 from gpu_env.operations.remove import remove
-from gpu_env.prefix import locate, record
+from gpu_env.prefix import record, registry
 from tests.support.file_systems import small_disk
 from tests.support.in_process import Heard, install, plan_of
 from tests.support.site import flip_byte, snapshot
@@ -186,7 +186,7 @@ def test_remove_and_gc_need_neither_a_byte_nor_an_inode(home, small_site):
         fill()
         collected = collect_garbage(QUIET)
         assert (collected.generations, collected.wheels) == (1, 2)
-        assert list(locate.registered()) == ["site"] and is_whole(home / "envs/site")
+        assert list(registry.registered()) == ["site"] and is_whole(home / "envs/site")
 
 
 def test_an_intact_prefix_needs_no_store(home, small_site):

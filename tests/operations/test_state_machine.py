@@ -28,8 +28,8 @@ from gpu_env.model.request import Sources
 from gpu_env.operations import verify
 from gpu_env.operations.gc import collect_garbage
 from gpu_env.operations.remove import remove
-from gpu_env.prefix import locate, record
-from gpu_env.prefix.usable import usable
+from gpu_env.prefix import locate, record, registry
+from gpu_env.prefix.locate import usable
 from gpu_env.store.entries import Store
 from tests.support.archives import build_archive, file, pin, symlink, write_manifest
 from tests.support.in_process import install, plan_of
@@ -165,7 +165,7 @@ class Machine(RuleBasedStateMachine):
     @rule(home=homes)
     def gc(self, home):
         self.enter(home)
-        known = [self.expected.get(Path(prefix)) for prefix in locate.registered().values()]
+        known = [self.expected.get(Path(prefix)) for prefix in registry.registered().values()]
         wheels = (w for one in filter(None, known) for w in self.plans[one.components].wheels)
         store, other = Store(self.root / home), Store(self.root / {"one": "two"}.get(home, "one"))
         needed, others = {wheel.payload for wheel in wheels} & store.payloads(), other.payloads()

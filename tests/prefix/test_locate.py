@@ -6,7 +6,8 @@ import pytest
 
 from gpu_env.model.errors import InputError
 from gpu_env.prefix import names
-from gpu_env.prefix.locate import locate, registered
+from gpu_env.prefix.locate import locate
+from gpu_env.prefix.registry import registered
 
 
 @pytest.fixture

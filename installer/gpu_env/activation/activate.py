@@ -17,10 +17,10 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.steps import Say, ours
 from gpu_env.prefix import sites
 from gpu_env.prefix.generations import is_removed
-from gpu_env.prefix.locate import default, home, is_auto, locate, never_finished, registered
+from gpu_env.prefix.locate import default, is_auto, locate, usable
 from gpu_env.prefix.record import load
+from gpu_env.prefix.registry import home, never_finished, registered
 from gpu_env.prefix.shells import SHELLS, activation_code
-from gpu_env.prefix.usable import usable
 from gpu_env.prefix.variables import settings_of
 from gpu_env.system.processes import parent_program
 

@@ -5,8 +5,8 @@ import sys
 
 from gpu_env.activation.own_folders import own_folders
 from gpu_env.model.errors import GpuEnvError
+from gpu_env.prefix.locate import usable
 from gpu_env.prefix.startup._gpu_env.own import own_first, prefixes_on
-from gpu_env.prefix.usable import usable
 from gpu_env.prefix.variables import activated
 from gpu_env.system.handover import NO_PROGRAM_HINT, become, inherited_environ
 

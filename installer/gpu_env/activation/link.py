@@ -11,7 +11,7 @@ from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.prefix_paths import ACTIVE
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix import use_records
-from gpu_env.prefix.usable import usable
+from gpu_env.prefix.locate import usable
 from gpu_env.prefix.variables import DEFAULTS, SETTINGS, SPARE, spare_startup
 from gpu_env.programs.python import prefix_in_hook
 from gpu_env.system.commands import run_program

@@ -9,7 +9,7 @@ from contextlib import suppress
 from hashlib import sha256
 
 from gpu_env.activation.start import Start
-from gpu_env.prefix.locate import home
+from gpu_env.prefix.registry import home
 from gpu_env.system.projects import LOCK, PYPROJECT, PYTHON_MANAGERS, SETTINGS, folders_upwards
 
 TYPE_CHECKING = False

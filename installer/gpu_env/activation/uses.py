@@ -15,7 +15,7 @@ from gpu_env.model.errors import InputError
 from gpu_env.model.prefix_paths import HIDDEN_SUFFIX
 from gpu_env.model.steps import Steps, run
 from gpu_env.model.table import NewerFormat
-from gpu_env.prefix import locate, running, sites, use_records
+from gpu_env.prefix import registry, running, sites, use_records
 from gpu_env.prefix.generations import ManagedPrefix, real_prefix
 from gpu_env.prefix.jobs import Jobs
 from gpu_env.prefix.project_environment import find_pointer, pointers
@@ -98,7 +98,7 @@ def _recorded(folder: Path) -> tuple[list[UseRecord], list[str]]:
 
 def _unrecorded() -> Iterator[UseRecord]:
     """Likely places of what was copied or moved, or made with a read-only home or no record."""
-    home = locate.home()
+    home = registry.home()
     for project, prefix in pointers(home).items():
         yield UseRecord(PROJECT, project, home, (real_prefix(prefix),))
         yield UseRecord(VENV, f"{project}/.venv", home)
@@ -152,7 +152,7 @@ def _read(record: UseRecord) -> list[tuple[str, Use]]:
         words = ["gpu-env", "unlink", path]
         if record.kind == MODULES:
             words = ["gpu-env", "module", "--dir", path, "--without", prefix]
-        elif record.kind == PROJECT and record.home != locate.home():
+        elif record.kind == PROJECT and record.home != registry.home():
             words = ["env", f"GPU_ENV_HOME={record.home}", *words]
         uses.append((prefix, Use(record.kind, path, run(*words))))
     return uses

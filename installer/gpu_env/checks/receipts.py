@@ -22,8 +22,8 @@ from gpu_env.model.environment import Environment
 from gpu_env.model.finding import Finding
 from gpu_env.model.host import Host
 from gpu_env.model.wording import counted
-from gpu_env.prefix.locate import home
 from gpu_env.prefix.record import changed_files
+from gpu_env.prefix.registry import home
 from gpu_env.system import machine
 from gpu_env.system.files import make_folders, write_text
 

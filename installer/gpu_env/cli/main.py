@@ -14,7 +14,8 @@ import click
 from gpu_env.cli import commands, output
 from gpu_env.cli.sections import Section
 from gpu_env.model.errors import GpuEnvError, IncompleteInstallation, InputError
-from gpu_env.model.steps import step_to_json, with_texts
+from gpu_env.model.steps import with_texts
+from gpu_env.model.steps_json import step_to_json
 from gpu_env.model.wording import is_url
 from gpu_env.system import limits
 

@@ -13,7 +13,7 @@ from click.core import ParameterSource
 from gpu_env.model.host import PLATFORMS
 from gpu_env.model.request import MOST_CONNECTIONS, Choice, Destination, Sources, Target
 from gpu_env.model.wording import NOT_A_URL, is_url
-from gpu_env.prefix.locate import registered
+from gpu_env.prefix.registry import registered
 
 if TYPE_CHECKING:
     from gpu_env.settings.load import Value

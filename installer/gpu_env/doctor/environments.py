@@ -11,9 +11,8 @@ from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.program import Program
 from gpu_env.model.steps import ours
 from gpu_env.prefix.cut_files import power_cut_damage
-from gpu_env.prefix.locate import locate
+from gpu_env.prefix.locate import locate, usable
 from gpu_env.prefix.record import load
-from gpu_env.prefix.usable import usable
 
 
 def damaged_environments(installed: Mapping[str, str]) -> Iterator[Finding]:

@@ -32,8 +32,8 @@ from gpu_env.model.program import Dependency, Load, Program
 from gpu_env.model.request import Choice, Destination, Sources, Target
 from gpu_env.model.versions import major
 from gpu_env.prefix import sites
-from gpu_env.prefix.locate import installed
 from gpu_env.prefix.record import open_environment
+from gpu_env.prefix.registry import installed
 from gpu_env.programs.inspection import inspect
 from gpu_env.programs.loader.binding import unresolved
 from gpu_env.programs.loader.search import Search

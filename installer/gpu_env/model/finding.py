@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, cast, get_args
 
 from gpu_env.model.dialects import render
-from gpu_env.model.steps import Remedy, Steps, read_steps, step_to_json, steps_of
+from gpu_env.model.steps import Remedy, Steps, steps_of
+from gpu_env.model.steps_json import read_steps, step_to_json
 from gpu_env.model.table import Table, one_of
 
 Status = Literal["pass", "warn", "fail", "skip"]

@@ -6,7 +6,7 @@ from typing import Literal
 
 from packaging.specifiers import SpecifierSet
 
-from gpu_env.model.requirements import Code, Symbol
+from gpu_env.model.binary import Code, Symbol
 
 SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
 

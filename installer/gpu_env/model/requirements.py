@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from gpu_env.model.binary import Code, Symbol
 from gpu_env.model.errors import NoFitError
 
 if TYPE_CHECKING:
@@ -18,35 +19,6 @@ class Bound:
     versions: str
     """A version specifier, such as ">=9.3,<10"."""
     source: str
-
-
-@dataclass(frozen=True, order=True)
-class Symbol:
-    """One that a file imports, and that only some releases of its library have."""
-
-    library: str
-    name: str
-    importer: str
-
-
-@dataclass(frozen=True)
-class Code:
-    """GPU code that a program brings, and that no environment can change."""
-
-    source: str
-    cuda: str | None = None
-    """That of the runtime which it holds or brings."""
-    cubins: tuple[str, ...] = ()
-    """Compute capabilities, each with its suffix: "8.0", "9.0a" or "10.0f"."""
-    ptx: tuple[str, ...] = ()
-    ptx_cuda: str | None = None
-    """The oldest CUDA whose driver can read its PTX."""
-    certain: bool = True
-    """False where the program may well never run it."""
-    built_with: str | None = None
-    """The oldest release of CUDA whose libraries may serve it."""
-    modules: tuple[str, ...] = ()
-    """The top-level Python packages that it belongs to."""
 
 
 @dataclass(frozen=True)

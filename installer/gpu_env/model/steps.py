@@ -1,10 +1,7 @@
 """A fix as data: what to run, what to set, and what only a person can do, in order."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-from gpu_env.model.table import Table
 
 
 @dataclass(frozen=True)
@@ -109,31 +106,3 @@ def with_texts(step: Step, change: Callable[[str], str]) -> Step:
             return Activate(change(environment))
         case Run(argv):
             return replace(step, argv=tuple(map(change, argv)))
-
-
-def step_to_json(step: Step) -> Mapping[str, Any]:
-    if isinstance(step, Lead):
-        return {"say": step.text, "leads": True}
-    if isinstance(step, Say):
-        return {"say": step.text}
-    if isinstance(step, Set):
-        return {"set": {step.name: step.value}}
-    if isinstance(step, Activate):
-        return {"run": list(step.argv), "eval": True}
-    return {"run": list(step.argv)}
-
-
-def read_steps(tables: list[Table]) -> Steps:
-    steps: list[Step] = []
-    for table in tables:
-        if table.has("set"):
-            variables = table.table("set")
-            for name in variables.data:
-                if not (name.isascii() and name.isidentifier()):
-                    raise variables.error(name, "is not the name of a variable")
-                steps.append(Set(name, variables.optional_text(name)))
-        elif argv := table.texts("run"):
-            steps.append(Activate(argv[-1]) if table.has("eval") else Run(argv))
-        else:
-            steps.append((Lead if table.has("leads") else Say)(table.text("say")))
-    return tuple(steps)

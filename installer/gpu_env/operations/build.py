@@ -14,7 +14,7 @@ from gpu_env.model.request import Destination, Sources
 from gpu_env.model.steps import lead, ours
 from gpu_env.model.wording import listed
 from gpu_env.operations import reinstall
-from gpu_env.prefix import locate, names, record
+from gpu_env.prefix import names, record, registry
 from gpu_env.prefix.foreign import foreign_files
 from gpu_env.prefix.generations import ManagedPrefix
 from gpu_env.prefix.wiring import design, wire
@@ -40,10 +40,14 @@ def build(
             elif old and not where.replace:
                 plan = _over(old, plan, add=add)
             name = _choose_name(plan, where, prefix, old, reporter)
-            at = None if where.as_default else names.installed_at(name) or locate.NEVER_DEFAULT
+            at = None if where.as_default else names.installed_at(name) or registry.NEVER_DEFAULT
             # An unreadable record suggests a power cut, which may have hit the store too.
             suspect = old is None and managed.current() is not None
-            if home.writable and prefix != names.link_of(name) and name not in locate.registered():
+            if (
+                home.writable
+                and prefix != names.link_of(name)
+                and name not in registry.registered()
+            ):
                 names.reserve(name, prefix)  # So that `gc` finds what a killed install leaves.
 
             intact = reinstall.intact_test(old, plan)
@@ -63,7 +67,7 @@ def build(
         if home.writable:
             names.register(name, prefix, at)
         else:
-            reporter.warn(f"{locate.home()} is not writable, so use --env {prefix}, not a name")
+            reporter.warn(f"{registry.home()} is not writable, so use --env {prefix}, not a name")
     return environment, downloaded
 
 
@@ -74,7 +78,7 @@ def _choose_prefix(plan: Plan, where: Destination) -> Path:
         if names.same_place(prefix, names.link_of(prefix.name)):
             prefix = _prefix_in_home(prefix.name, where)
     else:
-        prefix = Path(locate.reachable(name) or names.link_of(name))
+        prefix = Path(registry.reachable(name) or names.link_of(name))
     names.check_prefix(prefix)
     for parent in prefix.parents:
         if is_environment(str(parent)):
@@ -97,7 +101,7 @@ def _prefix_in_home(name: str, where: Destination) -> Path:
     if where.name not in (None, name):
         raise InputError(
             f"cannot use the name {where.name!r}",
-            cause=f"a prefix in {locate.names_folder()} is named after its folder, {name}",
+            cause=f"a prefix in {registry.names_folder()} is named after its folder, {name}",
             hint="leave out --prefix or --name",
         )
     return names.link_of(name)
@@ -106,17 +110,17 @@ def _prefix_in_home(name: str, where: Destination) -> Path:
 def _choose_name(
     plan: Plan, where: Destination, prefix: Path, old: Environment | None, reporter: Reporter
 ) -> str:
-    if prefix.parent == Path(locate.names_folder()):
+    if prefix.parent == Path(registry.names_folder()):
         return prefix.name
     wanted = where.name or (old.name if old and _keeps_name(old, plan) else plan.kind)
     if not (where.name or old or where.replace) and os.path.lexists(prefix / "lib"):
         # The record is damaged, but the home still knows the name.
-        known = locate.registered().items()
+        known = registry.registered().items()
         wanted = next((name for name, path in known if names.same_place(path, prefix)), wanted)
     name = names.free_name(wanted, prefix)
     if name == wanted:
         return name
-    elsewhere = locate.registered()[wanted]
+    elsewhere = registry.registered()[wanted]
     if not where.name:
         reporter.note(f"{wanted} is the name of {elsewhere}, so this environment is {name}")
         return name

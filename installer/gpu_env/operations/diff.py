@@ -14,8 +14,8 @@ from gpu_env.model.plan import Plan, Wheel
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice
 from gpu_env.prefix import layout, sites
-from gpu_env.prefix.locate import installed
 from gpu_env.prefix.record import open_environment
+from gpu_env.prefix.registry import installed
 from gpu_env.resolver.choose import resolve
 from gpu_env.system import machine
 from gpu_env.vendors.nvidia import architectures

@@ -8,7 +8,7 @@ from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.prefix_paths import HIDDEN_SUFFIX
 from gpu_env.model.reporter import Reporter
 from gpu_env.packages.large_wheels import WheelCache
-from gpu_env.prefix import locate, names, record, use_records
+from gpu_env.prefix import names, record, registry, use_records
 from gpu_env.prefix.foreign import foreign_file
 from gpu_env.prefix.generations import ManagedPrefix, has_hidden_folder, hidden_folders
 from gpu_env.prefix.jobs import Jobs
@@ -31,11 +31,11 @@ class Collected:
 def collect_garbage(reporter: Reporter, grace_days: int = GRACE_DAYS) -> Collected:
     """Environments own their files, so no loss from the store can break one."""
     with hold_home(reporter, sweep=False) as home:
-        in_home = Path(locate.names_folder()).glob(f".*{HIDDEN_SUFFIX}")
+        in_home = Path(registry.names_folder()).glob(f".*{HIDDEN_SUFFIX}")
         prefixes = {names.link_of(hidden.name[1 : -len(HIDDEN_SUFFIX)]) for hidden in in_home}
-        prefixes.update(map(Path, locate.registered().values()), names.removed_prefixes())
+        prefixes.update(map(Path, registry.registered().values()), names.removed_prefixes())
         prefixes = set(filter(has_hidden_folder, prefixes))
-        packages = Path(locate.packages_folder())
+        packages = Path(registry.packages_folder())
         folders = [
             home.store.root,
             packages,

@@ -11,7 +11,7 @@ from gpu_env.model.environment import Environment
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.reporter import Reporter
-from gpu_env.prefix import locate, record, sites
+from gpu_env.prefix import record, registry, sites
 from gpu_env.prefix.cut_files import power_cut_damage
 from gpu_env.prefix.generations import is_removed
 
@@ -30,7 +30,7 @@ class Listed:
 def list_environments(reporter: Reporter) -> list[Listed]:
     reached = sites.usable(reporter)
     homes = {Path(path): site.home for site in reached for path in site.environments.values()}
-    every = sites.named(reached) | locate.registered()
+    every = sites.named(reached) | registry.registered()
     known = {name: Path(prefix) for name, prefix in every.items() if not is_removed(Path(prefix))}
     active = os.environ.get("GPU_ENV", "")
     if os.sep in active and is_environment(active) and Path(active) not in known.values():

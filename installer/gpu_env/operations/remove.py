@@ -15,7 +15,7 @@ from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.steps import Say, say
 from gpu_env.model.wording import listed, size
-from gpu_env.prefix import locate, names, sites
+from gpu_env.prefix import locate, names, registry, sites
 from gpu_env.prefix.foreign import foreign_file
 from gpu_env.prefix.generations import ManagedPrefix, has_hidden_folder, is_removed
 from gpu_env.prefix.jobs import Jobs
@@ -133,8 +133,8 @@ def _retire(managed: ManagedPrefix, current: Path, reference: str) -> None:
 
 
 def _prefix_to_remove(reference: str) -> Path:
-    if reference in locate.registered():
-        return Path(locate.registered()[reference])
+    if reference in registry.registered():
+        return Path(registry.registered()[reference])
     if not reference:
         raise InputError("nothing to remove", cause="the name is empty", hint="see `gpu-env list`")
     left = Path(os.path.abspath(reference)) if os.sep in reference else names.link_of(reference)

@@ -12,7 +12,7 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
 from gpu_env.model.steps import ours
 from gpu_env.model.wording import counted, listed, size
-from gpu_env.prefix import locate, names, record
+from gpu_env.prefix import names, record, registry
 from gpu_env.prefix.damage import Damage, inspect
 from gpu_env.prefix.foreign import added_files
 from gpu_env.prefix.pinned import false_pins
@@ -51,7 +51,7 @@ def repair(environment: Environment, sources: Sources, reporter: Reporter) -> Ve
         findings = [Finding(d.id, "pass", f"mended: {d.summary}") for d in mended]
         components = {environment.owners.get(damage.path) for damage in mended}
         payloads = {w.payload for w in environment.plan.wheels if w.component in components}
-        for name, prefix in locate.installed().items() if payloads else ():
+        for name, prefix in registry.installed().items() if payloads else ():
             if Path(prefix) == environment.prefix:
                 continue
             try:

@@ -24,7 +24,7 @@ from typing import Self
 
 from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.prefix_paths import HIDDEN_SUFFIX, RECORD, is_environment
-from gpu_env.prefix.locate import NEVER_DEFAULT, home
+from gpu_env.prefix.registry import NEVER_DEFAULT, home
 from gpu_env.store.entries import Store
 from gpu_env.system.files import check_deletable, make_folders
 from gpu_env.system.mounts import is_on_network

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
-from gpu_env.prefix import locate
+from gpu_env.prefix import registry
 from gpu_env.prefix.generations import hidden_folders, is_removed
 from gpu_env.system.files import make_folders
 
@@ -38,7 +38,7 @@ def check_prefix(prefix: Path) -> None:
 
 
 def link_of(name: str) -> Path:
-    return Path(locate.names_folder(), name)
+    return Path(registry.names_folder(), name)
 
 
 def same_place(one: str | Path, other: str | Path) -> bool:
@@ -51,11 +51,13 @@ def free_name(wanted: str, prefix: Path) -> str:
     """`wanted`, or `wanted-2` and so on where an environment elsewhere has that name."""
     numbered = (f"{wanted}-{number}" for number in itertools.count(2))
     names = itertools.chain([wanted], numbered)
-    return next(name for name in names if same_place(locate.reachable(name) or prefix, prefix))
+    return next(name for name in names if same_place(registry.reachable(name) or prefix, prefix))
 
 
 def installed_at(name: str) -> int | None:
-    return next((t for t, one, _ in locate.links_in(locate.names_folder()) if one == name), None)
+    return next(
+        (t for t, one, _ in registry.links_in(registry.names_folder()) if one == name), None
+    )
 
 
 def register(name: str, prefix: Path, at: int | None = None) -> None:
@@ -88,11 +90,11 @@ def _point(link: Path, prefix: Path, installed_at: int) -> None:
 
 
 def _has_name(prefix: Path) -> bool:
-    return any(same_place(path, prefix) for path in locate.registered().values())
+    return any(same_place(path, prefix) for path in registry.registered().values())
 
 
 def unregister(prefix: Path, *, but: str | None = None) -> None:
-    for name, path in locate.registered().items():
+    for name, path in registry.registered().items():
         if same_place(path, prefix) and name != but:
             link_of(name).unlink()
 
@@ -108,7 +110,8 @@ def remember_removed(prefix: Path) -> None:
 
 def removed_prefixes() -> list[Path]:
     return [
-        link.readlink() for link in Path(locate.names_folder()).glob(".removed-" + "[0-9a-f]" * 16)
+        link.readlink()
+        for link in Path(registry.names_folder()).glob(".removed-" + "[0-9a-f]" * 16)
     ]
 
 
@@ -126,8 +129,8 @@ def forgetting_if_absent(prefix: Path) -> Iterator[None]:
 @contextmanager
 def taking_lost_name(prefix: Path) -> Iterator[None]:
     """Free a place in the home that links to an unreachable prefix. A failure gives it back."""
-    lost = Path(locate.registered().get(prefix.name, prefix))
-    if prefix != link_of(prefix.name) or lost == prefix or locate.reachable(prefix.name):
+    lost = Path(registry.registered().get(prefix.name, prefix))
+    if prefix != link_of(prefix.name) or lost == prefix or registry.reachable(prefix.name):
         yield
         return
     installed_at = prefix.lstat().st_mtime_ns
@@ -150,5 +153,5 @@ def keeping_order(prefix: Path) -> Iterator[None]:
 
 def env_option(environment: Environment) -> tuple[str, str]:
     """The words that name it in one of our commands."""
-    named = locate.registered().get(environment.name) == str(environment.prefix)
+    named = registry.registered().get(environment.name) == str(environment.prefix)
     return "--env", environment.name if named else str(environment.prefix)

@@ -8,7 +8,7 @@ from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.plan import Wheel
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.table import NewerFormat
-from gpu_env.prefix import locate
+from gpu_env.prefix import registry
 from gpu_env.prefix.damage import inspect
 from gpu_env.prefix.foreign import added_files
 from gpu_env.prefix.generations import hidden_folders
@@ -20,7 +20,7 @@ from gpu_env.store.pins import is_false, listing_digest
 
 def false_pins(environment: Environment) -> list[Wheel]:
     """Those behind which a lock or a site is known to have put other files."""
-    stores = list(map(Store, (Path(locate.home()), *hidden_folders(environment.prefix))))
+    stores = list(map(Store, (Path(registry.home()), *hidden_folders(environment.prefix))))
     found = []
     for wheel in environment.plan.packages:
         with suppress(NewerFormat):

@@ -4,16 +4,16 @@ A site's file system may hang, so nothing here touches one but `reach`, and that
 """
 
 import os
-import threading
-import time
 from dataclasses import dataclass, field
+from functools import partial
 
 from gpu_env.model.errors import InputError
 from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.reporter import Reporter
-from gpu_env.prefix import locate
+from gpu_env.prefix import registry
 from gpu_env.settings.load import load_one
 from gpu_env.store.entries import FOLDER_NAME
+from gpu_env.system.patience import answers_within
 
 TIMEOUT_VARIABLE = "GPU_ENV_SITE_TIMEOUT"
 _SECONDS = 3.0
@@ -27,36 +27,28 @@ class Site:
     default: str | None = None
     trouble: str | None = None
     """Why it cannot be used now."""
+    is_own: bool = False
+    """Whether it is the user's own home under another path."""
 
 
-_asked: dict[tuple[str, str], threading.Thread] = {}
+_unanswered: set[str] = set()
 
 
 def homes() -> list[str]:
     """The admin's own home is no site to them, although the site's settings name it."""
-    own = {locate.home(), os.path.realpath(locate.home())}
+    own = {registry.home(), os.path.realpath(registry.home())}
     return [path for path in map(str, load_one("site")) if path not in own]
 
 
 def reach() -> list[Site]:
-    """Every site, in order. They are asked at once, and one that hangs is waited for only once."""
-    answers: dict[str, Site | None] = {}
+    """Every site, in order. One that hangs is waited for only once."""
     seconds, every = _timeout(), list(dict.fromkeys(homes()))
-    threads = []
-    for home in every:
-        earlier = _asked.get(key := (locate.home(), home))
-        if not (earlier and earlier.is_alive()):
-            thread = threading.Thread(target=lambda one=home: answers.update({one: _read(one)}))
-            thread.daemon = True
-            thread.start()
-            _asked[key] = thread
-            threads.append(thread)
-    deadline = time.monotonic() + seconds
-    for thread in threads:
-        thread.join(max(deadline - time.monotonic(), 0))
+    asked = [home for home in every if home not in _unanswered]
+    answers = answers_within(seconds, [partial(_ask, home) for home in asked])
+    by_home = dict(zip(asked, answers, strict=True))
     silent = f"gave no answer in {seconds:g} s; if it is only slow, set {TIMEOUT_VARIABLE}=60"
-    found = (answers.get(home, Site(home, trouble=f"the site {home} {silent}")) for home in every)
-    return list(filter(None, found))
+    found = [by_home.get(home) or Site(home, trouble=f"the site {home} {silent}") for home in every]
+    return [site for site in found if not site.is_own]
 
 
 def usable(reporter: Reporter) -> list[Site]:
@@ -67,19 +59,27 @@ def usable(reporter: Reporter) -> list[Site]:
     return [site for site in every if not site.trouble]
 
 
-def _read(home: str) -> Site | None:
+def _ask(home: str) -> Site:
+    _unanswered.add(home)
+    try:
+        return _read(home)
+    finally:
+        _unanswered.discard(home)
+
+
+def _read(home: str) -> Site:
     try:
         entries = os.listdir(home)
-        if os.path.realpath(home) == os.path.realpath(locate.home()):
-            return None
+        if os.path.realpath(home) == os.path.realpath(registry.home()):
+            return Site(home, is_own=True)
         if "envs" in entries:
             os.listdir(f"{home}/envs")
         elif FOLDER_NAME not in entries:
             return Site(home, trouble=f"the site {home} is no home of gpu-env: it has no `envs`")
     except OSError as error:
         return Site(home, trouble=f"the site {home} cannot be read: {error.strerror}")
-    links = [link for link in locate.links_in(f"{home}/envs") if is_environment(link[2])]
-    defaults = [prefix for at, _, prefix in links if at != locate.NEVER_DEFAULT]
+    links = [link for link in registry.links_in(f"{home}/envs") if is_environment(link[2])]
+    defaults = [prefix for at, _, prefix in links if at != registry.NEVER_DEFAULT]
     return Site(home, {name: prefix for _, name, prefix in links}, next(reversed(defaults), None))
 
 
@@ -96,7 +96,7 @@ def _timeout() -> float:
 
 def named(sites: list[Site]) -> dict[str, str]:
     """Their environments, the first site's last. One whose name is taken goes by its prefix."""
-    taken, found = set(locate.registered()), []
+    taken, found = set(registry.registered()), []
     for site in sites:
         own = site.environments.items()
         found.append({prefix if name in taken else name: prefix for name, prefix in own})

@@ -15,7 +15,7 @@ from pathlib import Path
 from gpu_env.model.errors import InputError
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.table import NewerFormat, one_of
-from gpu_env.prefix import locate, sites
+from gpu_env.prefix import registry, sites
 from gpu_env.prefix.generations import USE_RECORDS, hidden_folders, real_prefix
 from gpu_env.system.documents import read_json
 from gpu_env.system.files import make_folders, write_text
@@ -41,7 +41,7 @@ class UseRecord:
 
 
 def home_folder() -> Path:
-    return Path(locate.home(), "uses")
+    return Path(registry.home(), "uses")
 
 
 def folders_of(prefix: str) -> list[Path]:
@@ -76,7 +76,7 @@ def read(file: Path) -> UseRecord | None:
 def record(kind: str, path: Path, prefixes: Iterable[str], reporter: Reporter) -> None:
     """From now on `path` uses these, and no others. An unwritable folder is passed over."""
     path, used = path.resolve(), tuple(sorted(set(map(real_prefix, prefixes))))
-    key = os.fsencode("\0".join([kind, str(path), os.path.realpath(locate.home())]))
+    key = os.fsencode("\0".join([kind, str(path), os.path.realpath(registry.home())]))
     name = USE_RECORDS.replace("*", hashlib.sha256(key).hexdigest()[:24])
     with suppress(NewerFormat):
         earlier = read(home_folder() / name)
@@ -89,7 +89,9 @@ def record(kind: str, path: Path, prefixes: Iterable[str], reporter: Reporter) -
     mount = mount_of(path)
     is_shared = any(is_on_network(Path(prefix)) for prefix in used)
     node = node_name() if is_shared and not is_on_network(path) else None
-    use = UseRecord(kind, str(path), locate.home(), used, str(mount.point) if mount else None, node)
+    use = UseRecord(
+        kind, str(path), registry.home(), used, str(mount.point) if mount else None, node
+    )
     text = json.dumps({"version": _FORMAT, **asdict(use)})
     folders, failures = [home_folder(), *_shared_folders(used)], []
     for folder in folders:

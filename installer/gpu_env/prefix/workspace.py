@@ -11,7 +11,7 @@ from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.plan import Wheel
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
-from gpu_env.prefix import locate, sites
+from gpu_env.prefix import registry, sites
 from gpu_env.prefix.generations import ManagedPrefix, hidden_folders
 from gpu_env.store import space
 from gpu_env.store.entries import Entry, Store
@@ -37,7 +37,7 @@ class Home:
 @contextmanager
 def hold_home(reporter: Reporter, *, sweep: bool = True) -> Iterator[Home]:
     """Take the home's lock, which comes before any prefix's. A read-only home has none."""
-    store = Store(Path(locate.home()))
+    store = Store(Path(registry.home()))
     obstacle: str | None
     with ExitStack() as stack:
         try:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from gpu_env.model.binary import Code
 from gpu_env.model.program import Framework
-from gpu_env.model.requirements import Code
 from gpu_env.programs.fatbins import Kernels
 from gpu_env.programs.files import Files
 from gpu_env.programs.packages.table import is_plug_in, packages

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
+from gpu_env.model.binary import Symbol
 from gpu_env.model.program import Load
-from gpu_env.model.requirements import Symbol
 from gpu_env.programs.files import Files
 from gpu_env.vendors.nvidia import sonames, symbols
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from gpu_env.model.binary import Symbol
 from gpu_env.model.errors import InputError
 from gpu_env.model.package_change import Interpreter, PackageChange
 from gpu_env.model.program import Program, Want
-from gpu_env.model.requirements import Bound, BuildsDoNotFit, Requirements, Symbol
+from gpu_env.model.requirements import Bound, BuildsDoNotFit, Requirements
 from gpu_env.model.steps import Steps, ours
 from gpu_env.model.versions import leading_numbers, major
 from gpu_env.model.wording import listed

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from gpu_env.model.binary import Code
 from gpu_env.model.host import Host
-from gpu_env.model.requirements import Code
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.resolver import fit

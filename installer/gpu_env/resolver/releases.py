@@ -7,8 +7,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from gpu_env.model.binary import Code
 from gpu_env.model.release import GpuBuild, Release
-from gpu_env.model.requirements import Code
 from gpu_env.model.versions import leading_numbers, major, numbers
 from gpu_env.programs.metadata import lower_bound
 from gpu_env.resolver import fit, own_code

@@ -18,9 +18,9 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.steps import Say, ours
 from gpu_env.model.wording import listed
 from gpu_env.prefix import use_records
-from gpu_env.prefix.locate import home
 from gpu_env.prefix.names import check_name
 from gpu_env.prefix.record import open_environment
+from gpu_env.prefix.registry import home
 
 _BREAKS_TCSH = "!{["
 

@@ -67,7 +67,8 @@ def command(
     from gpu_env.activation.modules.publish import write_modules
     from gpu_env.activation.modules.withdraw import withdraw
     from gpu_env.cli.progress import reporter
-    from gpu_env.prefix.locate import locate, registered
+    from gpu_env.prefix.locate import locate
+    from gpu_env.prefix.registry import registered
 
     folder, naming = Path(os.path.abspath(folder)), Naming.read(pattern)
     if without is not None and (default or chosen or naming != OWN_NAMING):

@@ -13,7 +13,7 @@ from gpu_env.activation.own_folders import may_be_own
 from gpu_env.catalog.kinds import load_catalog
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.program import Program
-from gpu_env.prefix.locate import home
+from gpu_env.prefix.registry import home
 from gpu_env.prefix.startup._gpu_env.links import folder_of_links
 from gpu_env.prefix.startup._gpu_env.own import names_in, own_copies
 from gpu_env.programs.usage import bundled_copy

@@ -4,7 +4,7 @@ import itertools
 import re
 from pathlib import Path
 
-from gpu_env.prefix import locate
+from gpu_env.prefix import registry
 from gpu_env.prefix.names import same_place
 from gpu_env.prefix.project_environment import pointers
 
@@ -14,7 +14,7 @@ def name_for(path: str, kind: str) -> str:
 
     A project keeps its name even after the environment was removed.
     """
-    taken = locate.installed_here() | {Path(p).name for p in pointers(locate.home()).values()}
+    taken = registry.installed_here() | {Path(p).name for p in pointers(registry.home()).values()}
     parts = [part for part in Path(path).parts if not re.fullmatch(r"\.?(venv|env)|library", part)]
     stem = "-".join(re.findall(r"[a-z0-9]+", parts[-1].lower()))[:24].strip("-") or "program"
     wanted = f"{stem}-{kind}"
@@ -24,10 +24,10 @@ def name_for(path: str, kind: str) -> str:
 
 def project_environments() -> dict[str, str]:
     """Those that a `sync` may replace: each name, by the prefix as the project's pointer has it."""
-    links = locate.links_in(locate.names_folder())
+    links = registry.links_in(registry.names_folder())
     return {
         own: name
-        for own in pointers(locate.home()).values()
+        for own in pointers(registry.home()).values()
         for time, name, prefix in links
-        if time == locate.NEVER_DEFAULT and same_place(prefix, own)
+        if time == registry.NEVER_DEFAULT and same_place(prefix, own)
     }

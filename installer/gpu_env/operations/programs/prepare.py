@@ -23,7 +23,7 @@ from gpu_env.operations.programs.installing import Installing
 from gpu_env.operations.programs.library_links import links_folder, wanted_links
 from gpu_env.operations.programs.opencl import cpu_warning, for_opencl, signs_of_drivers
 from gpu_env.operations.programs.situation import Situation, announce
-from gpu_env.prefix import locate, sites
+from gpu_env.prefix import locate, registry, sites
 from gpu_env.prefix.record import open_environment
 from gpu_env.programs.commands.follow import follow
 from gpu_env.programs.commands.sight import Sight
@@ -165,7 +165,7 @@ def _choose(
 
 def _named(where: Destination) -> Environment | None:
     """The one that the user has named or activated, for a command that tells nothing."""
-    prefix = where.prefix or (where.name and locate.reachable(where.name))
+    prefix = where.prefix or (where.name and registry.reachable(where.name))
     if prefix and is_environment(str(prefix)):
         return open_environment(os.path.abspath(prefix))
     if os.environ.get("GPU_ENV") and not locate.is_auto(None):
@@ -221,7 +221,7 @@ def _basis(
     waits_for_site = command.is_unknown and not environment and sites.homes()
     if waits_for_site or not sight.is_lasting or not all(map(os.path.exists, sight.paths)):
         return None
-    watched = [locate.names_folder()] if command.is_unknown else []
+    watched = [registry.names_folder()] if command.is_unknown else []
     watched += [f"{site}/envs"] if site and command.is_unknown else []
     if environment:
         watched += [

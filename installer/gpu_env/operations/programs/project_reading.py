@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gpu_env.model.binary import Code
 from gpu_env.model.errors import InputError
 from gpu_env.model.project import GpuExtra, Project
-from gpu_env.model.requirements import Code
 from gpu_env.model.wording import listed
 from gpu_env.packages.torch_builds import amd_archs, worth_trying
-from gpu_env.prefix import locate
+from gpu_env.prefix import registry
 from gpu_env.programs.declared.files import read_project
 from gpu_env.programs.packages.builds import builds_of
 from gpu_env.programs.packages.facts import gpu_code
@@ -25,7 +25,7 @@ _SECONDS = 20
 
 
 def packages_folder() -> Path:
-    return Path(locate.packages_folder())
+    return Path(registry.packages_folder())
 
 
 def read_for(

@@ -7,7 +7,7 @@ from gpu_env.activation.link import linked_prefixes
 from gpu_env.model.errors import InputError
 from gpu_env.model.prefix_paths import is_environment
 from gpu_env.packages.staging import Stage
-from gpu_env.prefix import locate
+from gpu_env.prefix import registry
 from gpu_env.prefix.generations import real_prefix
 from gpu_env.prefix.project_environment import pointers
 from gpu_env.settings.trust import refuse_foreign
@@ -85,6 +85,6 @@ def _is_conda_base(active: Path) -> bool:
 
 def foreign_links(venv: Path, project: Path) -> list[str]:
     """The environments that a venv is linked to, unless they are the project's or gone."""
-    own = pointers(locate.home()).get(str(project))
+    own = pointers(registry.home()).get(str(project))
     linked = sorted(filter(is_environment, linked_prefixes(venv)))
     return [prefix for prefix in linked if not own or real_prefix(prefix) != real_prefix(own)]

@@ -18,7 +18,7 @@ from gpu_env.operations.programs.project_lock import WRITE_AGAIN, no_lock, write
 from gpu_env.operations.programs.project_venv import foreign_links
 from gpu_env.operations.programs.situation import Situation, announce
 from gpu_env.packages.staging import Stage
-from gpu_env.prefix import locate, names, use_records
+from gpu_env.prefix import names, registry, use_records
 from gpu_env.prefix.project_environment import find_pointer, pointer_text, pointers
 from gpu_env.prefix.workspace import hold_home
 from gpu_env.resolver import fit
@@ -83,7 +83,7 @@ def sync_runtime(
 
 
 def _point(project: Path, prefix: str, reporter: Reporter) -> None:
-    pointer = Path(find_pointer(locate.home(), str(project))[0])
+    pointer = Path(find_pointer(registry.home(), str(project))[0])
     files.make_folders(pointer.parent)
     files.write_text(pointer, pointer_text(str(project), prefix), flush=True)
     use_records.record(use_records.PROJECT, project, [prefix], reporter)
@@ -127,7 +127,7 @@ def _destination(project: Path, where: Destination, reporter: Reporter) -> Desti
     """The project's own environment follows its lock. Any other is replaced only on request."""
     if where.name or where.prefix:
         return replace(where, as_default=False)
-    others = pointers(locate.home())
+    others = pointers(registry.home())
     if own := others.pop(str(project), None):
         sharers = [other for other, prefix in others.items() if names.same_place(prefix, own)]
         sharers = list(dict.fromkeys([*sharers, *_moved_away(project, own, reporter)]))
@@ -159,4 +159,4 @@ def _moved_away(project: Path, own: str, reporter: Reporter) -> list[str]:
 
 def _is_vacant(prefix: Path) -> bool:
     is_in_home = names.same_place(prefix, names.link_of(prefix.name))
-    return is_in_home and prefix.name not in locate.installed_here()
+    return is_in_home and prefix.name not in registry.installed_here()

@@ -18,7 +18,7 @@ from gpu_env.model.requirements import Requirements
 from gpu_env.operations.build import build
 from gpu_env.operations.plan import naming_its_manifest
 from gpu_env.operations.programs.ownership import name_for, project_environments
-from gpu_env.prefix import locate
+from gpu_env.prefix import registry
 from gpu_env.prefix.cut_files import power_cut_damage
 from gpu_env.prefix.pinned import site_has_pinned_bytes
 from gpu_env.prefix.project_environment import synced_prefix
@@ -88,7 +88,7 @@ class Situation:
         Never another project's, whose next `sync` may replace it under a running job.
         """
         project = nearest_with(LOCK)
-        synced = synced_prefix(locate.home(), project) if project else None
+        synced = synced_prefix(registry.home(), project) if project else None
         preferred = synced[0] if synced and synced[1] else None
         barred = {name for prefix, name in project_environments().items() if prefix != preferred}
         installed = [each for each in load_installed(Reporter()) if each.name not in barred]

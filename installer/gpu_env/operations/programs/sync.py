@@ -40,7 +40,7 @@ from gpu_env.packages.solving import Solution
 from gpu_env.packages.sources import source_files
 from gpu_env.packages.staging import staged
 from gpu_env.packages.venv_state import read_state
-from gpu_env.prefix import locate
+from gpu_env.prefix import registry
 from gpu_env.prefix.project_environment import find_pointer
 from gpu_env.programs.declared.folders import nothing_in, project_files
 from gpu_env.resolver.toolkits import Toolkits
@@ -153,7 +153,7 @@ def _inputs(job: Job, project: Project, venv: Path, environment: Environment) ->
     yield from (path for direct in project.direct for path in source_files(direct))
     libraries = (path for path in environment.files if ".so" in path)
     yield from (environment.prefix / path for path in (RECORD, *libraries))
-    yield find_pointer(locate.home(), str(job.project))[0]
+    yield find_pointer(registry.home(), str(job.project))[0]
 
 
 def _runtime_alone(job: Job, venv: Path, in_lock: Plan | None, hosts: Sequence[Host]) -> Synced:

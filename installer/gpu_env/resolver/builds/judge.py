@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from gpu_env.compat import COMPAT
 from gpu_env.compat import rules as compat
+from gpu_env.model.binary import Code
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
-from gpu_env.model.requirements import Bound, Code, Requirements
+from gpu_env.model.requirements import Bound, Requirements
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.programs.packages.builds import Build

@@ -1,0 +1,83 @@
+"""The home, and the environments that it names. `run` imports this, so it must stay quick."""
+
+import os
+
+from gpu_env.model.prefix_paths import HIDDEN_SUFFIX, is_environment
+
+NEVER_DEFAULT = 2_000_000_000
+"""The time, in nanoseconds, on the link of an environment that was made for one program."""
+
+
+def home() -> str:
+    if chosen := os.environ.get("GPU_ENV_HOME"):
+        return os.path.abspath(os.path.expanduser(chosen))
+    # platformdirs gives the same folder, but importing it would double the start-up of `run`.
+    data = os.environ.get("XDG_DATA_HOME", "")
+    return os.path.join(
+        data if os.path.isabs(data) else os.path.expanduser("~/.local/share"), "gpu-env"
+    )
+
+
+def packages_folder() -> str:
+    """Where `sync` and `advise` keep what they know of Python packages."""
+    return f"{home()}/packages"
+
+
+def names_folder() -> str:
+    """Holds a link per name: the prefix itself, or an absolute link to a custom prefix."""
+    return os.path.join(home(), "envs")
+
+
+def registered() -> dict[str, str]:
+    """Every name with its prefix, oldest first, whether or not the prefix can be reached."""
+    return {name: prefix for _, name, prefix in links_in(names_folder())}
+
+
+def links_in(folder: str) -> list[tuple[int, str, str]]:
+    """Each link's time, name and prefix, oldest first."""
+    found = []
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        return []
+    for entry in entries:
+        if entry.name.startswith("."):
+            continue
+        try:
+            target = os.readlink(entry.path)
+            installed_at = entry.stat(follow_symlinks=False).st_mtime_ns
+        except OSError:
+            continue
+        found.append((installed_at, entry.name, target if os.path.isabs(target) else entry.path))
+    return sorted(found)
+
+
+def installed() -> dict[str, str]:
+    """The names whose environment is there, oldest first. One hung mount stalls this."""
+    return {name: prefix for name, prefix in registered().items() if is_environment(prefix)}
+
+
+def installed_here() -> set[str]:
+    """The names that are taken. One whose install never finished may be used again."""
+    return {
+        name
+        for name, prefix in registered().items()
+        if prefix != os.path.join(names_folder(), name) or is_environment(prefix)
+    }
+
+
+def reachable(name: str) -> str | None:
+    """The prefix with this name, if its environment is there. No other prefix is touched."""
+    prefix = registered().get(name)
+    return prefix if prefix and is_environment(prefix) else None
+
+
+def never_finished(prefix: str) -> bool:
+    """Whether an install began here, and made no generation. An absent mount shows neither."""
+    parent, name = os.path.split(prefix)
+    for hidden in (f"{parent}/.{name}{HIDDEN_SUFFIX}", f"{prefix}/{HIDDEN_SUFFIX}"):
+        try:
+            return not any(entry.startswith("gen-") for entry in os.listdir(hidden))
+        except OSError:
+            continue
+    return False
