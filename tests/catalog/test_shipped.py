@@ -1,5 +1,7 @@
 """The manifests and the driver table that we ship."""
 
+import re
+
 import pytest
 
 from gpu_env.catalog import kinds as catalog_module
@@ -9,6 +11,7 @@ from gpu_env.catalog.manifest_file import manifest_text
 from gpu_env.model.request import Choice
 from gpu_env.model.versions import numbers
 from gpu_env.resolver.choose import resolve
+from gpu_env.vendors.nvidia import sonames
 from gpu_env.vendors.nvidia.drivers import cuda_for_driver
 from tests.support.hosts import host
 from tools.every_kind import all_variants, variants
@@ -97,3 +100,14 @@ def test_cuda_for_driver(driver, cuda):
 
 def test_cu121_has_a_cccl_that_holds_nv_target(catalog):
     assert pins(catalog, Choice("cu121", only=("cccl",))) == "cccl=12.3.101.post1"
+
+
+def test_a_dll_with_a_version_is_known_as_its_components(catalog):
+    wheels = (w for kind in catalog.values() for c in kind.candidates for w in c.wheels)
+    owners = {name: wheel.component for wheel in wheels for name in wheel.libraries}
+    numbered = {name for name in owners if re.search(r"_\d+\.dll$", name)}
+    found = {name: sonames.parse_dll(name) for name in numbered}
+    assert found["nvJitLink_120_0.dll"].version == (12, 0)
+    others = ("cudart32_", "cudss_mtlayer_", "nvvm64_")  # 32-bit, a plugin, and a tool's own.
+    assert all(found[name] or name.startswith(others) for name in numbered)
+    assert all(library.component == owners[name] for name, library in found.items() if library)

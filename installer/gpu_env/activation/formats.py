@@ -6,10 +6,9 @@ from pathlib import Path
 
 from gpu_env.prefix.names import check_prefix
 from gpu_env.prefix.variables import SPARE, activated, settings_of
+from gpu_env.vendors.nvidia import driver_files
 
 _THE_IMAGES_OWN = ("PATH", "PYTHONPATH")
-_DRIVER_IN_A_CONTAINER = "/usr/local/nvidia/lib:/usr/local/nvidia/lib64"
-"""NVIDIA's images have these on the library path, and some clusters mount the driver there."""
 
 
 def _values(prefix: str, environ: Mapping[str, str]) -> dict[str, str]:
@@ -33,7 +32,7 @@ def _dotenv(prefix: str, _: Mapping[str, str]) -> str:
             rest = setting.separator + values[name] if name in values else ""
             values[name] = setting.default or setting.value(prefix) + rest
     if "LD_LIBRARY_PATH" in values:
-        values["LD_LIBRARY_PATH"] += f":{_DRIVER_IN_A_CONTAINER}"
+        values["LD_LIBRARY_PATH"] += f":{driver_files.PATH_IN_A_CONTAINER}"
     return "".join(f"{name}={value}\n" for name, value in values.items())
 
 

@@ -12,8 +12,7 @@ from gpu_env.host.driver import driver_timeout, not_found
 from gpu_env.model.gpu_use import GpuUse, GpuWatch
 from gpu_env.system import child
 from gpu_env.system.private_folder import private_folder
-
-_NVML = "libnvidia-ml.so.1"
+from gpu_env.vendors.nvidia.driver_files import NVML
 
 
 @dataclass
@@ -22,14 +21,14 @@ class Seen:
 
     variables: dict[str, str] = field(default_factory=dict)
     """For the job."""
-    gpus: GpuWatch = field(default_factory=lambda: GpuWatch(failure=f"there is no {_NVML}"))
+    gpus: GpuWatch = field(default_factory=lambda: GpuWatch(failure=f"there is no {NVML}"))
     driver_errors: dict[int, str] = field(default_factory=dict)
 
 
 @contextmanager
 def watching_gpus() -> Iterator[Seen]:
     seen = Seen()
-    if not_found(_NVML, os.environ):
+    if not_found(NVML, os.environ):
         yield seen
         return
     with ExitStack() as stack:

@@ -14,16 +14,9 @@ from gpu_env.programs.loader.search import Mapped, Search
 from gpu_env.programs.loader.settings import LoaderSettings
 from gpu_env.programs.python import PythonEnvironment
 from gpu_env.system.venvs import active_venvs
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import driver_files, sonames
 
 _NAME = "this host's library path"
-# Where WSL2, Colab, Kubernetes and NixOS put the driver, and a program's path may not lead.
-_DRIVER_FOLDERS = (
-    "/usr/lib/wsl/lib",
-    "/usr/lib64-nvidia",
-    "/usr/local/nvidia/lib64",
-    "/run/opengl-driver/lib",
-)
 _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX")
 
 
@@ -48,7 +41,8 @@ class HostLibraries:
         """Each file that could answer for a name, the winner first."""
         candidates = self.search.candidates(name, self._asker(name))
         paths = [candidate.path for candidate in candidates]
-        paths += [f"{folder}/{name}" for folder in _DRIVER_FOLDERS if name == "libcuda.so.1"]
+        if name == driver_files.LIBCUDA:
+            paths += [f"{folder}/{name}" for folder in driver_files.UNUSUAL_FOLDERS]
         return list({copy.real: copy for copy in reversed(self._copies(paths))}.values())[::-1]
 
     def with_versions(self, name: str, folders: Iterable[str]) -> list[tuple[Copy, frozenset[str]]]:

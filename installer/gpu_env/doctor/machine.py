@@ -12,6 +12,7 @@ from gpu_env.host import kernel, pci
 from gpu_env.programs.compilers import PIECES
 from gpu_env.system.commands import find_program, run_program
 from gpu_env.toolchain.host_gcc import this_builder
+from gpu_env.vendors.nvidia import driver_files
 
 _CONTAINER_MARKS = (
     ".dockerenv",
@@ -19,13 +20,12 @@ _CONTAINER_MARKS = (
     ".singularity.d",
     "run/secrets/kubernetes.io",
 )
-_DEVICES = ("dev/nvidiactl", "dev/nvidia-uvm", "dev/nvidia[0-9]*")
 _SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _NVCC_SECONDS = 10
 
 
 def read_machine(*, has_zlib: bool, root: Path = Path("/")) -> Machine:
-    devices = sorted(path for pattern in _DEVICES for path in root.glob(pattern))
+    devices = sorted(path for pattern in driver_files.DEVICES for path in root.glob(pattern))
     cards = [card for card in pci.cards(root) if card.vendor == pci.NVIDIA]
     release = kernel.read(root / "proc/sys/kernel/osrelease")
     has_kfd = os.path.exists(kfd := root / "dev/kfd")

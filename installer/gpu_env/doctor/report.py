@@ -44,7 +44,7 @@ from gpu_env.system.files import read_text
 from gpu_env.system.identity import read_identity
 from gpu_env.system.threads import Pool
 from gpu_env.system.venvs import active_venvs, is_venv
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import driver_files, sonames
 
 _MAX_LOG = 16_000_000
 _MAX_LOGGED_PROGRAMS = 5
@@ -105,7 +105,7 @@ def doctor(
     with Pool() as pool:
         # Each of these waits for a child process, and a driver that hangs should cost one wait.
         host, driver = pool.submit(detect_host), pool.submit(probe_driver)
-        unversioned = pool.submit(probe_driver, "libcuda.so")
+        unversioned = pool.submit(probe_driver, driver_files.BARE_LIBCUDA)
         named = [inspect(path, system) for path in dict.fromkeys(paths)]
         if watched and log:
             ran = _with_output(watched.program, log)
@@ -125,7 +125,7 @@ def doctor(
         catalog=catalog,
         driver=driver.result(),
         unversioned_driver=unversioned.result(),
-        drivers=tuple(libraries.answers("libcuda.so.1")),
+        drivers=tuple(libraries.answers(driver_files.LIBCUDA)),
         machine=read_machine(has_zlib=bool(libraries.answers("libz.so.1"))),
         environ=os.environ,
         programs=programs,

@@ -19,14 +19,8 @@ from gpu_env.programs.loader.search import Mapped, Search, SearchHit
 from gpu_env.programs.loader.settings import LoaderSettings
 from gpu_env.programs.packages.table import is_plug_in
 from gpu_env.system.observer import Observation
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import library_names, sonames
 
-# Frameworks try these, and go on without them. One that is needed after all shows in the output.
-_OPTIONAL = re.compile(
-    r"lib(cupti|nvToolsExt|nvtx3|cufile|nccl|cutensor|cusparseLt|nvshmem|nvjpeg|cudss|nvcomp"
-    r"|nvidia-ml|nvinfer|tensorrt|nvfatbin)"
-)
-_OPTIONAL_FOR = {"nvrtc": "cublasLt"}
 _DOES_GPU_WORK = re.compile(r"(?i)cuda|cudnn|gpu[^/]*$|lantern")
 
 
@@ -168,8 +162,10 @@ class RunLibraries:
             return
         is_for_plug_ins = (known or possible) and all(map(is_plug_in, (*known, *possible)))
         tried = (*self._mapped, *self._seen.opened, *(file.path for file in self._named))
-        is_spare = _OPTIONAL_FOR.get(_stem(name)) in set(map(_stem, tried)) and not possible
-        if is_made_good or is_for_plug_ins or is_spare or _OPTIONAL.match(name):
+        is_spare = (
+            library_names.OPTIONAL_FOR.get(_stem(name)) in set(map(_stem, tried)) and not possible
+        )
+        if is_made_good or is_for_plug_ins or is_spare or library_names.is_optional(name):
             return
         if link.obstacle or self._seen.is_asker_seen(name):
             self.links.append(link)

@@ -7,9 +7,7 @@ from gpu_env.model.wording import listed
 from gpu_env.programs.packages.table import packages
 from gpu_env.programs.packages.wants import framework_wants
 from gpu_env.vendors.nvidia import sonames
-from gpu_env.vendors.nvidia.components import component_of
-
-_TOOLS = ("nvcc", "cccl")  # Their wheels are numbered as the toolkit, and may hold no library.
+from gpu_env.vendors.nvidia.components import TOOLS, component_of
 
 
 def want_for(name: str, file: str, verb: str = "asks for") -> Want | None:
@@ -72,7 +70,7 @@ class Brought:
 
     def serves(self, want: Want) -> bool:
         """Whether it has this component, for the right CUDA."""
-        if want.component in _TOOLS and want.component in self._versions:
+        if want.component in TOOLS and want.component in self._versions:
             own = self._versions[want.component].partition(".")[0]
             return not want.cuda_majors or own in map(str, want.cuda_majors)
         for library in self._libraries:

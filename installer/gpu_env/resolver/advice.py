@@ -21,9 +21,9 @@ from gpu_env.resolver import fit
 from gpu_env.resolver.builds.asked import Asked, is_without_cuda, judgeable, labels_of
 from gpu_env.resolver.builds.judge import Judge
 from gpu_env.resolver.builds.search import Chosen, is_ahead, refusal, search
+from gpu_env.vendors.nvidia.architectures import FIRST_CUDNN_WITHOUT_VOLTA, TURING
 
 TORCH_INDEX = packages()["torch"].index
-_FIRST_GPU_OF_NEW_CUDNN = (7, 5)
 _LONGEST_REASON = 199
 
 
@@ -171,8 +171,8 @@ def _cudnn_pin(advice: Advice, judge: Judge) -> Iterator[Advice]:
     archs = (gpu.arch for host in judge.hosts for gpu in host.gpus if gpu.arch)
     tried = judge.toolkit(build)
     cudnn = tried.plan.wheel("cudnn") if tried else None
-    is_old = any(numbers(arch) < _FIRST_GPU_OF_NEW_CUDNN for arch in archs)
-    if cudnn and is_old and major(cudnn.version) >= 9:
+    is_old = any(numbers(arch) < TURING for arch in archs)
+    if cudnn and is_old and major(cudnn.version) >= FIRST_CUDNN_WITHOUT_VOLTA[0]:
         reason = f"releases of cuDNN after {cudnn.version} do not run on this GPU"
         yield Advice(cudnn.name, f"{cudnn.name}<={cudnn.version}", None, advice.cuda, reason)
 

@@ -12,11 +12,15 @@ from gpu_env.model.request import Choice
 from gpu_env.model.requirements import Bound, Requirements
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
-from gpu_env.vendors.nvidia.components import usual_name
+from gpu_env.vendors.nvidia.components import CUDNN_MAJORS, usual_name
 
 AUTO = "auto"
 _RELEASE = re.compile(r"(?:cu|cuda)?[ /_-]?(1[0-9]|[1-9])[._-]?([0-9])?[0-9.]*")
-_FORMS = {"--cudnn": r"[89](\.[0-9]{1,3}){0,3}", "--cuda": r"[0-9]{1,2}(\.[0-9]{1,3}){0,2}"}
+_CUDNN_MAJOR = f"(?:{'|'.join(map(str, CUDNN_MAJORS))})"
+_FORMS = {
+    "--cudnn": _CUDNN_MAJOR + r"(\.[0-9]{1,3}){0,3}",
+    "--cuda": r"[0-9]{1,2}(\.[0-9]{1,3}){0,2}",
+}
 # `smoke` cannot prove an environment without these two, and they are small.
 _FOR_PROOF = ("runtime", "nvrtc")
 

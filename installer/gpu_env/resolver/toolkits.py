@@ -7,7 +7,7 @@ from gpu_env.compat import COMPAT
 from gpu_env.compat import rules as compat
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
-from gpu_env.model.requirements import Requirements
+from gpu_env.model.requirements import Bound, Requirements
 from gpu_env.model.versions import major, numbers
 from gpu_env.resolver.wheels import Attempt, attempt
 
@@ -17,18 +17,23 @@ class Toolkits:
         kinds = (manifest for manifest in catalog.values() if manifest.cuda)
         self.kinds = sorted(kinds, key=lambda manifest: numbers(manifest.cuda or "0"))
         self.hosts, self.with_compat = hosts, with_compat
-        self._tried: dict[tuple[int, int | None], list[Attempt]] = {}
+        self._tried: dict[tuple[int, int | None, str | None], list[Attempt]] = {}
 
     @property
     def majors(self) -> list[int]:
         return list(dict.fromkeys(major(manifest.cuda or "0") for manifest in self.kinds))
 
-    def attempts(self, cuda_major: int, cudnn_major: int | None = None) -> list[Attempt]:
+    def attempts(
+        self, cuda_major: int, cudnn_major: int | None = None, least_cudnn: str | None = None
+    ) -> list[Attempt]:
         """One for each kind of that major, the oldest first."""
-        if (key := (cuda_major, cudnn_major)) not in self._tried:
+        if (key := (cuda_major, cudnn_major, least_cudnn)) not in self._tried:
+            floor = Bound("cudnn", f">={least_cudnn}", f"it needs cuDNN {least_cudnn}")
             more = [*(["cudnn"] if cudnn_major else []), *([COMPAT] if self.with_compat else [])]
             requirements = Requirements(
-                components=frozenset({"runtime", *more}), cudnn_major=cudnn_major
+                components=frozenset({"runtime", *more}),
+                cudnn_major=cudnn_major,
+                bounds=(floor,) if least_cudnn else (),
             )
             # The glibc that counts is that of the package's own wheels, which may be older.
             hosts = [replace(host, glibc=None) for host in self.hosts]

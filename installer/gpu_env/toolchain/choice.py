@@ -7,8 +7,7 @@ from gpu_env.model.host import Host
 from gpu_env.model.plan import Plan
 from gpu_env.model.versions import major, numbers
 from gpu_env.vendors.nvidia.host_compilers import Accepted, accepted_by
-
-_FIRST_WHEEL_WITH_NVCC = 13
+from gpu_env.vendors.nvidia.projects import FIRST_WHEEL_WITH_NVCC
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def cautions(plan: Plan, asked: Collection[str], offered: Collection[str]) -> It
     if not plan.cuda:
         return
     compiler = plan.wheel("compiler")
-    if "nvcc" in asked and not compiler and major(plan.cuda) < _FIRST_WHEEL_WITH_NVCC:
+    if "nvcc" in asked and not compiler and major(plan.cuda) < FIRST_WHEEL_WITH_NVCC:
         where = "" if "compiler" in offered else ", in a kind that offers it"
         yield (
             f"the nvcc wheel of {plan.kind} holds ptxas and libdevice, but no nvcc: "

@@ -30,9 +30,8 @@ from gpu_env.model.wording import listed
 from gpu_env.prefix.variables import activated
 from gpu_env.resolver import fit
 from gpu_env.vendors.nvidia.ptx import newest_ptx
-from gpu_env.vendors.nvidia.status_codes import FITTING_KIND
+from gpu_env.vendors.nvidia.status_codes import FITTING_KIND, PTX_TOO_NEW
 
-_PTX_TOO_NEW = 222
 _PATIENCE = 6
 
 
@@ -97,7 +96,7 @@ def _judge(job: PtxJob, forward: PtxResult, own: PtxResult) -> Finding:
     if forward.fault:
         return Finding(COMPAT, "fail", f"with {ptx}, {forward.fault}", MEND)
     computed = f"a kernel in {ptx} matches NumPy"
-    if own.status != _PTX_TOO_NEW:
+    if own.status != PTX_TOO_NEW:
         did = own.fault or "it computed too"
         summary = f"{computed}, but {own.library} was to refuse it with error 222, and {did}"
         return Finding(COMPAT, "warn", summary, ours("doctor"))

@@ -12,7 +12,7 @@ from gpu_env.checks.cuda.libraries import PrefixLibraries, stem_of
 from gpu_env.checks.cuda.registry import gpu_check_ids
 from gpu_env.checks.cuda.replies import Batch, HostFault, JobDone, Reply, attempt
 from gpu_env.model.wording import listed, size
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import driver_files, sonames
 
 _MOST_NAMED = 2
 # These serve other libraries and programs, and compute nothing of their own.
@@ -59,7 +59,7 @@ def _load_all(libraries: PrefixLibraries, paths: list[str]) -> str:
             loaded.append(name)
         except OSError as error:
             lacked = str(error).partition(": cannot")[0]
-            if lacked not in sonames.DRIVER_LIBRARIES:
+            if lacked not in driver_files.LIBRARIES:
                 raise OSError(f"{name} does not load: {error}") from error
             _require_no_driver(name, lacked)
             waiting.append(name)

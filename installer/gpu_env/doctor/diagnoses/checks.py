@@ -12,13 +12,9 @@ from gpu_env.model.versions import leading_numbers, major, numbers
 from gpu_env.model.wording import counted, listed, size
 from gpu_env.resolver.fit import gpu_name
 from gpu_env.toolchain.choice import why_gcc
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import architectures, sonames
 
 _SMALL_SHM = 1 << 30
-_FIRST_CUDNN_WITHOUT_VOLTA = (9, 11)
-_TURING = (7, 5)
-_FIRST_CUDA_OF_GPU = (((10, 0), 12), ((8, 0), 11))
-_FIRST_CUDNN_OF_GPU = (((10, 0), 9), ((8, 0), 8))
 
 
 class Verdict(NamedTuple):
@@ -90,7 +86,7 @@ def gpu_below(evidence: Evidence, message: Message) -> Verdict:
 
 def cudnn_dropped(evidence: Evidence, message: Message) -> Verdict:
     archs, seen = _archs(evidence), gpu_named(evidence, message).seen
-    if not archs or min(archs) >= _TURING:
+    if not archs or min(archs) >= architectures.TURING:
         return Verdict(False)
     versions = [one.version for one in _libraries(evidence) if one.stem == "cudnn" and one.version]
     versions += [
@@ -99,7 +95,7 @@ def cudnn_dropped(evidence: Evidence, message: Message) -> Verdict:
         for one in program.distributions
         if one.name.startswith("nvidia-cudnn-cu")
     ]
-    if (newest := max(versions, default=(9,))) >= _FIRST_CUDNN_WITHOUT_VOLTA:
+    if (newest := max(versions, default=(9,))) >= architectures.FIRST_CUDNN_WITHOUT_VOLTA:
         return Verdict(True, f"{seen}, and cuDNN {'.'.join(map(str, newest[:3]))}")
     # Where only the major is known, this is how the later releases fail.
     return Verdict(None, seen, is_likely=newest == (9,) and "execution" in message.text.lower())
@@ -109,13 +105,15 @@ def gpu_newer(evidence: Evidence, message: Message) -> Verdict:
     archs, seen = _archs(evidence), gpu_named(evidence, message).seen
     cudnns = [one.major for one in _libraries(evidence) if one.stem == "cudnn" and one.major]
     for title, firsts, majors in (
-        ("CUDA", _FIRST_CUDA_OF_GPU, cuda_majors(evidence)),
-        ("cuDNN", _FIRST_CUDNN_OF_GPU, cudnns),
+        ("CUDA", architectures.FIRST_CUDA_OF_GPU, cuda_majors(evidence)),
+        ("cuDNN", architectures.FIRST_CUDNN_OF_GPU, cudnns),
     ):
         first = next((one for arch, one in firsts if archs and max(archs) >= arch), 0)
         if majors and max(majors) < first:
             return Verdict(True, f"{seen}, and the program has {title} {max(majors)}")
-    return Verdict(None, seen, is_likely=bool(archs) and max(archs) >= _FIRST_CUDA_OF_GPU[0][0])
+    return Verdict(
+        None, seen, is_likely=bool(archs) and max(archs) >= architectures.FIRST_CUDA_OF_GPU[0][0]
+    )
 
 
 def only_amd(evidence: Evidence, message: Message) -> Verdict:

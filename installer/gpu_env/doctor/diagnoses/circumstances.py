@@ -12,8 +12,7 @@ from gpu_env.model.program import Program
 from gpu_env.model.versions import major
 from gpu_env.programs.packages.table import package_named, packages
 from gpu_env.vendors.nvidia import sonames
-
-_FIRST_CUDA = 9
+from gpu_env.vendors.nvidia.toolkits import OLDEST_MAJOR
 
 
 def program_of(evidence: Evidence) -> Program:
@@ -95,5 +94,5 @@ def built_for(evidence: Evidence, message: Message | None = None) -> str | None:
     stated += [each.cuda for program in evidence.programs for each in program.frameworks]
     named = filter(None, map(sonames.parse, evidence.log.named if evidence.log else ()))
     stated += [str(each.cuda_majors[0]) for each in named if len(each.cuda_majors) == 1]
-    known = (cuda for cuda in stated if cuda and major(cuda) >= _FIRST_CUDA)
+    known = (cuda for cuda in stated if cuda and major(cuda) >= OLDEST_MAJOR)
     return next((".".join(cuda.split(".")[:2]) for cuda in known), None)

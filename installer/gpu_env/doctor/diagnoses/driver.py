@@ -9,9 +9,14 @@ from gpu_env.model.finding import Finding, Status
 from gpu_env.model.steps import Set, Steps, say, tell_the_admin
 from gpu_env.model.wording import counted, listed
 from gpu_env.resolver.fit import gpu_name
-from gpu_env.vendors.nvidia.status_codes import NO_DEVICE, explain_status
+from gpu_env.vendors.nvidia.driver_files import VISIBLE
+from gpu_env.vendors.nvidia.status_codes import (
+    COMPAT_NOT_SUPPORTED,
+    DRIVER_MISMATCH,
+    NO_DEVICE,
+    explain_status,
+)
 
-_VISIBLE = "CUDA_VISIBLE_DEVICES"
 _JOB_GPUS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE", "SLURM_GPUS")
 _ASK_SLURM = "ask Slurm for a GPU, as with `srun --gres=gpu:1`"
 _WSL = "/usr/lib/wsl/"
@@ -68,7 +73,7 @@ def module(evidence: Evidence) -> Finding | None:
 
 def job_without_gpu(evidence: Evidence) -> Finding | None:
     environ, probe = evidence.environ, evidence.driver
-    has_asked = any(map(environ.get, _JOB_GPUS)) or _VISIBLE in environ
+    has_asked = any(map(environ.get, _JOB_GPUS)) or VISIBLE in environ
     if probe.status != NO_DEVICE or has_asked or "SLURM_JOB_ID" not in environ:
         return None
     summary = f"Slurm job {environ['SLURM_JOB_ID']} was given no GPU, so the driver shows none"
@@ -103,21 +108,21 @@ def mismatch(evidence: Evidence) -> Finding | None:
     probe = evidence.driver
     if not probe.library or probe.status == 0:
         return None
-    if probe.status in (803, 804):
+    if probe.status in (DRIVER_MISMATCH, COMPAT_NOT_SUPPORTED):
         cause = f"{explain_status(probe.status).cause} (error {probe.status})"
     elif any(one.answers for one in evidence.compats):
         return None  # Ours is meant to differ from the kernel module.
     elif _WSL not in probe.library and any(_WSL in one.path for one in evidence.drivers):
         cause = "a Linux driver was installed inside WSL2, and it hides the one from Windows"
     elif probe.kernel_version and probe.library_version not in (None, probe.kernel_version):
-        cause = explain_status(803).cause
+        cause = explain_status(DRIVER_MISMATCH).cause
     else:
         return None
     summary = f"{cause}: {probe.library} answered"
     summary += f", version {probe.library_version}" if probe.library_version else ""
     summary += f"; the kernel module is {probe.kernel_version}" if probe.kernel_version else ""
     removal = starting.take_off_path(evidence, os.path.dirname(probe.library))
-    is_compat = probe.status == 804 or "/compat/" in probe.library
+    is_compat = probe.status == COMPAT_NOT_SUPPORTED or "/compat/" in probe.library
     fix = removal if removal and is_compat else _replace(evidence, probe.library, _REBOOT)
     return Finding("driver-mismatch", "fail", summary, fix, probe.library)
 
@@ -148,16 +153,16 @@ def closed_devices(evidence: Evidence) -> Finding | None:
 
 
 def hidden(evidence: Evidence) -> Finding | None:
-    value = evidence.environ.get(_VISIBLE)
+    value = evidence.environ.get(VISIBLE)
     if evidence.driver.status not in (NO_DEVICE, 101) or value is None:
         return None
-    summary = f"{_VISIBLE}={value!r} names no GPU of this host, so programs see none"
+    summary = f"{VISIBLE}={value!r} names no GPU of this host, so programs see none"
     if evidence.host.gpus:
         summary += (
             f"; without it they see {counted(len(evidence.host.gpus), 'GPU')}, numbered from 0"
         )
     in_job = "SLURM_JOB_ID" in evidence.environ and value.strip() in ("", "NoDevFiles")
-    fix = _ASK_SLURM if in_job else (Set(_VISIBLE, None),)
+    fix = _ASK_SLURM if in_job else (Set(VISIBLE, None),)
     return Finding("gpu-hidden", "fail", summary, fix)
 
 

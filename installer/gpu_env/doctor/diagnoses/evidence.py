@@ -16,6 +16,7 @@ from gpu_env.model.steps import Steps, ours
 from gpu_env.model.versions import major
 from gpu_env.toolchain.choice import Builder
 from gpu_env.vendors.nvidia import architectures
+from gpu_env.vendors.nvidia.toolkits import OLDEST_MAJOR
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,7 @@ class Evidence:
         if arch in architectures.KNOWN and all(gpu.arch != arch for gpu in host.gpus):
             gpu = Gpu("the log's GPU", arch)
             host = replace(host, driver=None, cuda=None, gpus=(gpu,), described=True)
-        if cuda and cuda != host.cuda and major(cuda) > 8:
+        if cuda and cuda != host.cuda and major(cuda) >= OLDEST_MAJOR:
             host = replace(host, driver=None, cuda=cuda, described=True)
         return host
 

@@ -32,8 +32,8 @@ from gpu_env.programs.packages.table import package_named, packages
 from gpu_env.resolver.choose import resolve
 from gpu_env.vendors.amd import rocm
 from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia.components import COMPONENTS
 
-_DLL = re.compile(r"(?i)([a-z_-]+?)(?:64)?(?:_(\d{1,2}?)(?:(\d)(?<=\d{3})\w*)?)?\.dll")
 _NO_DRIVER = "having no driver gives this error too:"
 _TENSORFLOW_ON_WINDOWS = (
     "TensorFlow 2.5 to 2.10 need CUDA 11.2 and cuDNN 8.1: install conda-forge's `cudatoolkit=11.2 "
@@ -183,8 +183,8 @@ def tensorrt(evidence: Evidence, message: Message) -> Steps:
 
 
 def dll(evidence: Evidence, message: Message) -> Steps | None:
-    parts = _DLL.fullmatch(message.values["name"])
-    if not (parts and parts[2] and (library := sonames.parse(f"lib{parts[1]}.so.{parts[2]}"))):
+    library = sonames.parse_dll(message.values["name"])
+    if not library:
         return None
     is_cudnn = library.component == "cudnn"
     cuda = circumstances.built_for(evidence)
@@ -195,7 +195,7 @@ def dll(evidence: Evidence, message: Message) -> Steps | None:
         only=(library.component,),
     )
     if "tensorflow" in circumstances.tags(evidence) and (
-        11 in majors or (is_cudnn and parts[2] == "8")
+        11 in majors or (is_cudnn and library.major == 8)
     ):
         return say(_TENSORFLOW_ON_WINDOWS)  # It needs them all, and may name only the first.
     host = replace(evidence.target, platform=_WINDOWS, glibc=None)
@@ -205,11 +205,11 @@ def dll(evidence: Evidence, message: Message) -> Steps | None:
         on_path = "then put the folders `nvidia\\*\\bin` of that Python's site-packages on PATH"
         return package_fixes.change(evidence, None, "restore", wheels) + say(on_path)
     if is_cudnn:
-        what = f"cuDNN {parts[2]}"
-    elif parts[3]:
-        what = f"CUDA {parts[2]}.{parts[3]}"
+        what = f"cuDNN {library.major}"
+    elif len(library.version) == 2:
+        what = f"CUDA {library.major}.{library.version[1]}"
     else:
-        what = f"CUDA {majors[-1] if majors else parts[2]}"
+        what = f"CUDA {majors[-1] if majors else library.major}"
     return environment_fixes.cannot(
         f"install {what} from NVIDIA's archive, and put its `bin` folder on PATH"
     )
@@ -221,9 +221,7 @@ def jit_data(evidence: Evidence, _: Message) -> Steps:
 
 def compiler(evidence: Evidence, message: Message, *more: str) -> Steps:
     name = message.meaning.component or message.values.get("name", "")
-    extras = [
-        each for each in ("cudnn", "nccl", "cutensor", "cupti", "npp", "nvjpeg") if each in name
-    ]
+    extras = [row.name for row in COMPONENTS.values() if row.has_headers_apart and row.name in name]
     cuda = circumstances.built_for(evidence, message)
     return toolkit_fixes.compiler(evidence, evidence.target, cuda, [*more, *extras])
 

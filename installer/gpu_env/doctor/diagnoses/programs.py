@@ -11,7 +11,7 @@ from gpu_env.model.program import Dependency, Program
 from gpu_env.model.steps import say
 from gpu_env.model.wording import counted, listed
 from gpu_env.programs.wants import of_table
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import driver_files, sonames
 
 _ZLIB = "libz.so.1"
 
@@ -20,7 +20,7 @@ def stub_on_own_path(evidence: Evidence) -> Iterator[Finding]:
     real = [copy for copy in evidence.drivers if "/stubs/" not in copy.real]
     for program in evidence.programs:
         for _, link in program.links():
-            is_own = link.rule in ("RPATH", "RUNPATH") and link.name in sonames.DRIVER_LIBRARIES
+            is_own = link.rule in ("RPATH", "RUNPATH") and link.name in driver_files.LIBRARIES
             if is_own and link.found and "/stubs/" in link.found.real:
                 summary = (
                     f"the {link.rule} of {link.requester} leads to {link.found.path}, "

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from gpu_env.model.program import SYSTEM_FOLDERS, How, Want
 from gpu_env.programs.files import Files
 from gpu_env.programs.loader.search import Mapped
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import driver_files, sonames
 from gpu_env.vendors.nvidia.components import COMPONENTS
 from gpu_env.vendors.nvidia.sonames import Soname
 
@@ -26,7 +26,7 @@ class RunTime:
     def opens(self, file: Mapped) -> list[tuple[str, How]]:
         if library := sonames.parse(file.elf.soname or file.path):
             return [(name, "opened") for name in self._parts(file, library)]
-        if file.elf.soname in sonames.DRIVER_LIBRARIES:
+        if file.elf.soname in driver_files.LIBRARIES:
             return []
         if file.path in self._own or not file.path.startswith(SYSTEM_FOLDERS):
             return [(name, "mentioned") for name in self._mentioned(file)]

@@ -1,20 +1,20 @@
 """Why a build of a package does not fit some hosts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import cached_property
 
-from gpu_env.compat import COMPAT
 from gpu_env.compat import rules as compat
 from gpu_env.model.binary import Code
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
-from gpu_env.model.requirements import Bound, Requirements
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.programs.packages.builds import Build
 from gpu_env.programs.packages.facts import gpu_code
 from gpu_env.resolver import fit, own_code
-from gpu_env.resolver.wheels import Attempt, attempt
+from gpu_env.resolver.toolkits import Toolkits
+from gpu_env.resolver.wheels import Attempt
 from gpu_env.vendors.nvidia.drivers import runs
 
 
@@ -26,24 +26,18 @@ class Judge:
     has_index: bool
     """Whether a package's own index may be used."""
     with_compat: bool = False
-    _tried: dict[tuple[int, str | None], Attempt | None] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def _toolkits(self) -> Toolkits:
+        return Toolkits(self.catalog, self.hosts, self.with_compat)
 
     def toolkit(self, build: Build) -> Attempt | None:
         """The best try at the CUDA and the cuDNN that it needs. None where we have no such kind."""
         cudnn = _cudnn_from_us(build)
-        if (key := (major(build.cuda), cudnn)) not in self._tried:
-            more = [*(["cudnn"] if cudnn else []), *([COMPAT] if self.with_compat else [])]
-            requirements = Requirements(
-                components=frozenset({"runtime", *more}),
-                cudnn_major=major(cudnn) if cudnn else None,
-                bounds=(Bound("cudnn", f">={cudnn}", f"it needs cuDNN {cudnn}"),) if cudnn else (),
-            )
-            # A wheel's glibc is that of the package here, whose own may be older than ours.
-            hosts = [replace(host, glibc=None) for host in self.hosts]
-            kinds = (kind for kind in self.catalog.values() if major(kind.cuda or "0") == key[0])
-            attempts = [attempt(manifest, hosts, requirements) for manifest in kinds]
-            self._tried[key] = min(attempts, key=lambda tried: len(tried.problems), default=None)
-        return self._tried[key]
+        attempts = self._toolkits.attempts(
+            major(build.cuda), major(cudnn) if cudnn else None, cudnn
+        )
+        return min(attempts, key=lambda tried: len(tried.problems), default=None)
 
     def objection(self, build: Build) -> str | None:
         """A sentence that starts with the build."""

@@ -20,6 +20,13 @@ _GENERATIONS = {
 }
 KNOWN = frozenset({arch for archs in _GENERATIONS.values() for arch in archs} | {"10.7"})
 
+TURING = (7, 5)
+FIRST_CUDNN_WITHOUT_VOLTA = (9, 11)
+"""From this release on, cuDNN runs on nothing older than Turing."""
+# From each compute capability on, the oldest major that has code for it. The newest comes first.
+FIRST_CUDA_OF_GPU = (((10, 0), 12), ((8, 0), 11))
+FIRST_CUDNN_OF_GPU = (((10, 0), 9), ((8, 0), 8))
+
 
 def in_order(archs: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(archs, key=numbers))

@@ -1,4 +1,4 @@
-"""One row for each component of NVIDIA's: its names, and the names of its libraries.
+"""One row for each component of NVIDIA's: its names, and its libraries' on Linux and Windows.
 
 Which versions exist is in the manifests.
 """
@@ -21,6 +21,8 @@ class Component:
     name: str
     stems: str = ""
     """A pattern for its libraries' names, between `lib` and `.so`."""
+    dll: str = "{}64"
+    """What Windows calls each of those, before `_`, a version and `.dll`."""
     title: str | None = None
     """What messages call it, where that is not its name."""
     other_names: tuple[str, ...] = ()
@@ -37,6 +39,10 @@ class Component:
     """The stems that open its other libraries at run time."""
     imports_from: tuple[str, ...] = ()
     """The components whose newest symbols it imports, from CUDA 12 on."""
+    is_tool: bool = False
+    """Whether its wheels are numbered as the toolkit, and may hold no library."""
+    has_headers_apart: bool = False
+    """Whether a compiler needs it beside the toolkit, for headers that bear its name."""
 
 
 _ROWS = (
@@ -57,7 +63,13 @@ _ROWS = (
         opens_parts=("nvrtc",),
     ),
     Component("cublas", "cublas|cublasLt|nvblas", numbered_as_toolkit=True),
-    Component("cudnn", r"cudnn(_\w+)?", title="cuDNN", opens_parts=("cudnn", "cudnn_graph")),
+    Component(
+        "cudnn",
+        r"cudnn(_\w+)?",
+        title="cuDNN",
+        opens_parts=("cudnn", "cudnn_graph"),
+        has_headers_apart=True,
+    ),
     Component("cufft", "cufftw?", toolkits={10: (10, 11), 11: (12,), 12: (13,)}),
     Component("curand", "curand"),
     Component(
@@ -72,27 +84,32 @@ _ROWS = (
         toolkits={10: (10,), 11: (11,), 12: (12, 13)},
         imports_from=("nvjitlink",),
     ),
-    Component("cusparselt", "cusparseLt"),
+    Component("cusparselt", "cusparseLt", dll="{}"),
     # libcutensorMp and cuDSS's layers are plugins, which need NCCL, MPI or OpenMP.
-    Component("cutensor", "cutensor(Mg)?", title="cuTENSOR"),
+    Component("cutensor", "cutensor(Mg)?", title="cuTENSOR", has_headers_apart=True),
     Component("cudss", "cudss", title="cuDSS"),
     Component("nvcomp", "nvcomp(_cpu)?", title="nvCOMP", other_names=("libnvcomp",)),
-    Component("tensorrt-lean", "nvinfer_lean|nvinfer_vc_plugin", other_names=("nvinfer_lean",)),
-    Component("tensorrt-rtx", "tensorrt(_onnxparser)?_rtx"),
-    Component("nvjitlink", "nvJitLink", numbered_as_toolkit=True),
-    Component("nvfatbin", "nvfatbin", numbered_as_toolkit=True),
+    Component(
+        "tensorrt-lean", "nvinfer_lean|nvinfer_vc_plugin", dll="{}", other_names=("nvinfer_lean",)
+    ),
+    Component("tensorrt-rtx", "tensorrt(_onnxparser)?_rtx", dll="{}"),
+    Component("nvjitlink", "nvJitLink", dll="{}", numbered_as_toolkit=True),
+    Component("nvfatbin", "nvfatbin", dll="{}", numbered_as_toolkit=True),
     Component("nvtx", "nvToolsExt|nvtx3interop", other_names=("nvtoolsext",)),
-    Component("nvcc", "nvvm", other_names=("ptxas",)),
-    Component("cccl", other_names=("thrust",)),
-    Component("cupti", "cupti", numbered_as_toolkit=True, has_minor_in_soname=True),
-    Component("nccl", "nccl"),
+    Component("nvcc", "nvvm", other_names=("ptxas",), is_tool=True),
+    Component("cccl", other_names=("thrust",), is_tool=True),
+    Component(
+        "cupti", "cupti", numbered_as_toolkit=True, has_minor_in_soname=True, has_headers_apart=True
+    ),
+    Component("nccl", "nccl", has_headers_apart=True),
     Component("nvshmem", "nvshmem_host"),
     Component("cufile", "cufile"),
-    Component("nvjpeg", "nvjpeg"),
-    Component("npp", r"npp[cis]\w*"),
+    Component("nvjpeg", "nvjpeg", has_headers_apart=True),
+    Component("npp", r"npp[cis]\w*", has_headers_apart=True),
 )
 COMPONENTS = {row.name: row for row in _ROWS}
 WITH_LIBRARIES = {row.name: row for row in _ROWS if row.stems}
+TOOLS = {row.name for row in _ROWS if row.is_tool}
 
 _PROJECT = re.compile(
     r"nvidia-(?:cuda-|lib(?=nvcomp))?(.+?)(?:-api|-dev)?(?:-cu[0-9]+)?"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from gpu_env.vendors.nvidia import driver_files
 from gpu_env.vendors.nvidia.components import CUDA_MAJORS, CUDNN_MAJORS
-from gpu_env.vendors.nvidia.sonames import DRIVER_LIBRARIES
 
 # Old programs and new ones also ask for majors that no kind holds.
 _CUDA = [str(major) for major in range(CUDA_MAJORS.start - 1, CUDA_MAJORS.stop + 1)]
@@ -25,9 +25,21 @@ _VERSIONS = {
     "cusparseLt cutensor cutensorMg cudss nvcomp nvvm nccl nvshmem_host cufile nvToolsExt": _SMALL,
 }
 
+# Frameworks try the libraries whose stems start so, and go on without them.
+_OPTIONAL = (
+    *("cupti", "nvToolsExt", "nvtx3", "cufile", "nccl", "cutensor", "cusparseLt", "nvshmem"),
+    *("nvjpeg", "cudss", "nvcomp", "nvidia-ml", "nvinfer", "tensorrt", "nvfatbin"),
+)
+OPTIONAL_FOR = {"nvrtc": "cublasLt"}
+"""By its stem, a library that another tries, and goes on without."""
+
+
+def is_optional(name: str) -> bool:
+    return any(name.startswith(f"lib{start}") for start in _OPTIONAL)
+
 
 def usual_names() -> Iterator[str]:
-    yield from DRIVER_LIBRARIES
+    yield from driver_files.LIBRARIES
     for stems, versions in _VERSIONS.items():
         for stem in stems.split():
             yield f"lib{stem}.so"

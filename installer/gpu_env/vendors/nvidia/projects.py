@@ -4,6 +4,8 @@ import re
 
 from gpu_env.model.versions import major
 
+FIRST_WHEEL_WITH_NVCC = 13
+"""Before this major, the wheel of that name holds only ptxas and libdevice."""
 _LAST_WITH_SUFFIX = 12
 """Up to here a project's name ends in its major, as in nvidia-cublas-cu12."""
 _NUMBERED_AS_TOOLKIT = ("nvidia-cuda-runtime", "nvidia-cuda-nvrtc", "nvidia-cuda-nvcc")

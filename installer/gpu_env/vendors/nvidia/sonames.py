@@ -4,12 +4,12 @@ import functools
 import re
 from dataclasses import dataclass
 
+from gpu_env.vendors.nvidia import driver_files
 from gpu_env.vendors.nvidia.components import COMPONENTS, LIBRARY_STARTS, WITH_LIBRARIES
 
-DRIVER_LIBRARIES = ("libcuda.so", "libcuda.so.1", "libnvidia-ml.so", "libnvidia-ml.so.1")
-
-
 _NAME = re.compile(r"lib(?P<stem>[\w-]+?)(?P<hash>([-.][0-9a-f]{8})*)\.so(?P<version>(\.\d{1,9})*)")
+# Three digits are a major and a minor, as in cudart64_101.dll and nvrtc64_112_0.dll.
+_DLL = re.compile(r"(?P<start>[\w-]+?)_(?P<major>\d{1,2}?)((?P<minor>\d)(?<=\d{3})\w*)?(?i:\.dll)")
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,18 @@ def parse(name: str) -> Soname | None:
     return None
 
 
+def parse_dll(name: str) -> Soname | None:
+    """Read a file name on Windows. None too where it holds no version."""
+    match = _DLL.fullmatch(name)
+    if not match:
+        return None
+    version = tuple(int(number) for number in match.group("major", "minor") if number)
+    for component, row in WITH_LIBRARIES.items():
+        if start := re.fullmatch(row.dll.format(f"(?P<stem>{row.stems})"), match["start"]):
+            return Soname(start["stem"], component, version, hashed=False)
+    return None
+
+
 def component_of(name: str) -> str | None:
     library = parse(name)
     return library.component if library else None
@@ -78,7 +90,7 @@ def majors_differ(one: str, other: str) -> bool:
 
 
 def is_gpu_library(name: str) -> bool:
-    return name in DRIVER_LIBRARIES or parse(name) is not None
+    return name in driver_files.LIBRARIES or parse(name) is not None
 
 
 def is_gpu_symbol(symbol: str) -> bool:

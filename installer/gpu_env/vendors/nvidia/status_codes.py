@@ -24,6 +24,9 @@ UNAVAILABLE = 46
 NO_DEVICE = 100
 INVALID_DEVICE = 101
 NO_BINARY_FOR_GPU = 209
+PTX_TOO_NEW = 222
+DRIVER_MISMATCH = 803
+COMPAT_NOT_SUPPORTED = 804
 FAILED_KERNELS = (200, NO_BINARY_FOR_GPU, 218, 221, 222, 700, 701, 702, 710, 715, 716, 719)
 """A kernel could not be loaded, or it crashed. A healthy program meets other errors."""
 
@@ -82,7 +85,7 @@ CAUSES = {
         'tell the admin: "the GPU reports uncorrectable ECC errors; see nvidia-smi -q -d ECC"',
         ("CUDA_ERROR_ECC_UNCORRECTABLE", "cudaErrorECCUncorrectable"),
     ),
-    222: Cause(
+    PTX_TOO_NEW: Cause(
         "driver-too-old",
         "the PTX comes from a toolkit that is newer than the driver",
         FITTING_KIND,
@@ -107,14 +110,14 @@ CAUSES = {
         'tell the admin: "please start nvidia-fabricmanager, in the same version as the driver"',
         ("CUDA_ERROR_SYSTEM_NOT_READY", "cudaErrorSystemNotReady"),
     ),
-    803: Cause(
+    DRIVER_MISMATCH: Cause(
         "driver-mismatch",
         "the driver's library and its kernel module have different versions",
         "remove any other libcuda.so.1 from LD_LIBRARY_PATH; if there is none, tell the admin: "
         '"the NVIDIA driver was updated; please reboot this machine"',
         ("CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "cudaErrorSystemDriverMismatch"),
     ),
-    804: Cause(
+    COMPAT_NOT_SUPPORTED: Cause(
         "driver-mismatch",
         "a forward-compatibility libcuda answered, and this GPU cannot use it",
         "remove the toolkit's `compat` folder from LD_LIBRARY_PATH",

@@ -1,0 +1,19 @@
+"""What NVIDIA's driver is called on a machine, and where it lies."""
+
+LIBCUDA = "libcuda.so.1"
+BARE_LIBCUDA = "libcuda.so"
+NVML = "libnvidia-ml.so.1"
+LIBRARIES = (BARE_LIBCUDA, LIBCUDA, "libnvidia-ml.so", NVML)
+DEVICES = ("dev/nvidiactl", "dev/nvidia-uvm", "dev/nvidia[0-9]*")
+
+UNUSUAL_FOLDERS = (
+    "/usr/lib/wsl/lib",
+    "/usr/lib64-nvidia",
+    "/usr/local/nvidia/lib64",
+    "/run/opengl-driver/lib",
+)
+"""Where WSL2, Colab, Kubernetes and NixOS put it, and a program's path may not lead."""
+PATH_IN_A_CONTAINER = "/usr/local/nvidia/lib:/usr/local/nvidia/lib64"
+"""NVIDIA's images have these on the library path, and some clusters mount the driver there."""
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+"""The variable by which it hides GPUs from a program."""
