@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from gpu_env.compat.scripts import compat_scripts
 from gpu_env.model.environment import Environment, File
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.plan import Plan, Wheel
 from gpu_env.model.prefix_paths import generation_of
 from gpu_env.prefix import layout, record
 from gpu_env.prefix.archive_links import archive_links, check_nesting
-from gpu_env.prefix.compat_scripts import compat_scripts
 from gpu_env.prefix.generations import ManagedPrefix
 from gpu_env.prefix.placements import yields_to_wheels
-from gpu_env.prefix.shells import prefix_scripts
+from gpu_env.prefix.shells.scripts import prefix_scripts
 from gpu_env.prefix.startup_files import startup_files
 from gpu_env.prefix.variables import STARTUP
 from gpu_env.store.entries import Entry
@@ -99,7 +99,7 @@ def generated(plan: Plan, prefix: Path, paths: list[str]) -> dict[str, str]:
 
         texts |= vendor_files(plan.family, prefix, paths)
     texts |= toolchain_files({*paths, *texts})
-    return texts | prefix_scripts(str(prefix), [*paths, *texts])
+    return texts | prefix_scripts([*paths, *texts])
 
 
 def _encode(text: str) -> bytes:

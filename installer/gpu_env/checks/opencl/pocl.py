@@ -10,7 +10,7 @@ from gpu_env.model.finding import Finding
 from gpu_env.model.opencl import OpenClEvidence
 from gpu_env.model.prefix_paths import POCL, POCL_CONFIG
 from gpu_env.model.steps import Set, lead, ours
-from gpu_env.prefix.variables import POCL_METHOD, SAFE_METHOD
+from gpu_env.prefix.variables import POCL_METHOD
 
 _REPAIR = ours("verify", "--repair")
 _LINK_FAILURES = ("Final linking of kernel", "linker command failed", "invalid linker name")
@@ -48,7 +48,8 @@ def explained(failure: Finding, printed: str, environment: Environment) -> Findi
     """A kernel that PoCL cannot link shows as wrong numbers. What PoCL printed has the cause."""
     if _BARRIER_ABORT in printed:
         summary = "PoCL's compiler aborts on a kernel that has barriers in a loop"
-        return replace(failure, summary=summary, fix=(Set(POCL_METHOD.variable, SAFE_METHOD),))
+        fix = (Set(POCL_METHOD.variable, POCL_METHOD.default),)
+        return replace(failure, summary=summary, fix=fix)
     if POCL_CONFIG in environment.files and any(sign in printed for sign in _LINK_FAILURES):
         summary = "PoCL cannot link a kernel with this environment's own `ld`"
         return replace(failure, summary=summary, fix=_REPAIR)
