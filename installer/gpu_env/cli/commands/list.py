@@ -4,7 +4,7 @@ import click
 
 from gpu_env.cli import options, output
 from gpu_env.cli.sections import Section
-from gpu_env.model.steps import step_to_json
+from gpu_env.model.steps_json import step_to_json
 from gpu_env.model.wording import size
 
 if TYPE_CHECKING:
