@@ -112,6 +112,10 @@ def _bundle(
 
 as_json: Decorator = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
+verbose: Decorator = click.option(
+    "-v", "--verbose", is_flag=True, help="Show a line for each check, and for each wheel fetched."
+)
+
 env: Decorator = click.option(
     "--env",
     metavar="NAME|PREFIX",

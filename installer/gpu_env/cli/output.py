@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from gpu_env.cli.folding import folded
 from gpu_env.model.finding import Finding
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skip": "cyan"}
@@ -28,12 +29,19 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         click.secho(text, bold=line is header or None)
 
 
-def print_findings(findings: Sequence[Finding]) -> None:
+def print_checks(findings: Sequence[Finding], *, verbose: bool, err: bool = False) -> None:
+    print_findings(findings if verbose else folded(findings), err=err)
+
+
+def print_findings(findings: Sequence[Finding], *, err: bool = False) -> None:
     width = max((len(finding.id) for finding in findings), default=0)
     shown: dict[str, str] = {}
     for finding in findings:
         status = click.style(finding.status, fg=_COLOURS[finding.status])
-        click.echo(f"{status}  {finding.id:<{width}}  {finding.summary}")
+        column = f"{finding.id:<{width}}  " if finding.id else ""
+        click.echo(f"{status}  {column}{finding.summary}", err=err)
         if finding.fix:
-            click.echo(f"      {'':<{width}}  fix: {shown.get(finding.fix, finding.fix)}")
-            shown.setdefault(finding.fix, f"as for {finding.id}, above")
+            fix = shown.get(finding.fix, finding.fix)
+            click.echo(f"      {' ' * len(column)}fix: {fix}", err=err)
+            if finding.id:
+                shown.setdefault(finding.fix, f"as for {finding.id}, above")

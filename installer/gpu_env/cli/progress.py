@@ -9,10 +9,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from gpu_env.cli import output
+from gpu_env.cli.arrivals import Arrivals
 from gpu_env.cli.meter import Meter
+from gpu_env.model.finding import Finding
 from gpu_env.model.plan import Wheel
 from gpu_env.model.reporter import Reporter
-from gpu_env.model.wording import size
 from gpu_env.system import threads
 
 if TYPE_CHECKING:
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def reporter() -> Iterator[Reporter]:
+def reporter(*, verbose: bool = False) -> Iterator[Reporter]:
     on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    shown = _Terminal() if on_terminal else _Log()
+    shown = _Terminal(verbose) if on_terminal else _Log(verbose)
     try:
         yield shown
     finally:
@@ -32,7 +33,9 @@ def reporter() -> Iterator[Reporter]:
 class _Log(Reporter):
     interval = 10.0
 
-    def __init__(self) -> None:
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
+        self._arrivals = Arrivals(verbose)
         self._lock = threading.RLock()
         self._meter = Meter(())
         self._stopped = threading.Event()
@@ -62,8 +65,11 @@ class _Log(Reporter):
             self._meter.finished(wheel)
             if self._meter.complete:
                 self.stop()
-            name = wheel.component if wheel.is_wheel else f"{wheel.component}: {wheel.name}"
-            self.note(f"  {name} {wheel.version} ({size(wheel.size)}): {how}, verified")
+            for line in self._arrivals.lines(wheel, how, is_last=self._meter.complete):
+                self.note(line)
+
+    def checked(self, findings: Sequence[Finding]) -> None:
+        output.print_checks(findings, verbose=self._verbose, err=True)
 
     def stop(self) -> None:
         with self._lock:

@@ -31,7 +31,13 @@ class Mended:
         return replace(finding, status="skip", summary=summary, fix=self.starts[finding.steps])
 
 
-def mend(findings: Sequence[Finding], tell: Callable[[str], None], *, of_a_job: bool) -> Mended:
+def mend(
+    findings: Sequence[Finding],
+    tell: Callable[[str], None],
+    *,
+    of_a_job: bool,
+    verbose: bool = False,
+) -> Mended:
     """Warnings are mended only where nothing fails, and never those of a job that went on.
 
     Only one environment is made: the next look shows whether more is needed.
@@ -43,7 +49,8 @@ def mend(findings: Sequence[Finding], tell: Callable[[str], None], *, of_a_job: 
             continue
         commands = list(filter(None, map(_change, steps)))
         for argv in commands:
-            _run(list(argv[1:]), tell)
+            has_checks = argv[1] in ("install", "verify")
+            _run([*argv[1:], *(["--verbose"] if verbose and has_checks else [])], tell)
         if isinstance(last := steps[-1], Start | Activate):
             inside = ("gpu-env", "run", "--env", last.environment or "", "--", "...")
             starts[steps] = (last if isinstance(last, Start) else Run(inside),)

@@ -48,6 +48,10 @@ class Finding:
     measurements: Mapping[str, float] = field(default_factory=dict, hash=False)
     shell: str = field(default="sh", compare=False)
     """The one that `fix` is written for."""
+    is_notable: bool = field(default=False, compare=False, repr=False)
+    """Whether a pass says more than that it passed, and so keeps its own line. Not stored."""
+    shared_reason: str | None = field(default=None, compare=False, repr=False)
+    """Why a check was skipped, in words that hold for others like it. Not stored."""
 
     @property
     def steps(self) -> Steps:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gpu_env.model.finding import Finding
 from gpu_env.model.plan import Wheel
 
 
@@ -22,3 +23,6 @@ class Reporter:
 
     def finished(self, wheel: Wheel, how: str) -> None:
         """The wheel is verified and in place."""
+
+    def checked(self, findings: Sequence[Finding]) -> None:
+        """These checks ran on the way, and are no part of the operation's result."""

@@ -54,6 +54,8 @@ class Requirements:
     """With nothing set, any environment that runs on the hosts will do."""
 
     cuda_major: int | None = None
+    cuda_user: str = field(default="the program", compare=False)
+    """What needs that major, as a message names it."""
     cudnn_major: int | None = None
     components: frozenset[str] = frozenset()
     libraries: frozenset[str] = frozenset()

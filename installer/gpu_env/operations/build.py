@@ -118,7 +118,7 @@ def _choose_name(
         return name
     elsewhere = locate.registered()[wanted]
     if not where.name:
-        reporter.note(f"{wanted} is the name of {elsewhere}, so this environment is {name}")
+        reporter.note(f"{wanted} already names {elsewhere}, so this environment is called {name}")
         return name
     if where.replace and Path(elsewhere) != names.link_of(wanted):
         reporter.warn(f"{elsewhere} loses the name {wanted}; its files stay")

@@ -109,7 +109,9 @@ def diff(a: str, b: str, manifests: Sequence[Path], reporter: Reporter) -> Diff:
         plan = resolve(catalog, [anywhere], Choice(kind=name, force=True))
         sides[name] = Side(f"kind {plan.kind}", plan)
         if prefix := installed().get(name):
-            reporter.warn(f"{name} means the kind here; for the environment, give {prefix}")
+            reporter.warn(
+                f"comparing the kind {name}; for the environment of that name, give {prefix}"
+            )
     return compare(sides[a], sides[b])
 
 

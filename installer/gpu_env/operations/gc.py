@@ -102,7 +102,7 @@ def _collect_generations(managed: ManagedPrefix, grace_days: int, reporter: Repo
     for generation in _old(managed):
         if reason := reason_to_keep(managed, generation, jobs, grace_days):
             if grace_days and is_on_network(managed.hidden):
-                reason += "; `gpu-env gc --grace 0` waits for no date"
+                reason += "; `gpu-env gc --grace 0` skips the waiting period"
             reporter.note(f"kept {generation}: {reason}")
         elif obstacle := foreign_file(generation):
             reporter.warn(f"kept {generation}: gpu-env did not make {obstacle}")

@@ -48,7 +48,7 @@ def repair(environment: Environment, sources: Sources, reporter: Reporter) -> Ve
         environment = record.load(environment.prefix)  # We may have waited for an install.
         foreign_files = _foreign_files(environment)
         mended, downloaded = _mend(home, environment.prefix, None, sources, reporter)
-        findings = [Finding(d.id, "pass", f"mended: {d.summary}") for d in mended]
+        findings = [Finding(d.id, "pass", f"mended: {d.summary}", is_notable=True) for d in mended]
         components = {environment.owners.get(damage.path) for damage in mended}
         payloads = {w.payload for w in environment.plan.wheels if w.component in components}
         for name, prefix in locate.installed().items() if payloads else ():
@@ -61,7 +61,10 @@ def repair(environment: Environment, sources: Sources, reporter: Reporter) -> Ve
                 summary = f"{name} may share the damage, and was not mended: {cause}"
                 findings.append(Finding("files", "warn", summary, ours("verify", "--env", name)))
             else:
-                findings += [Finding(d.id, "pass", f"mended in {name}: {d.summary}") for d in also]
+                findings += [
+                    Finding(d.id, "pass", f"mended in {name}: {d.summary}", is_notable=True)
+                    for d in also
+                ]
                 downloaded += more
     if not mended:
         return Verification([_whole(environment), *foreign_files])

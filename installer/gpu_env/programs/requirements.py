@@ -1,5 +1,6 @@
 """From programs to what an environment must hold for them. Every command starts here."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -50,6 +51,7 @@ def requirements_of(programs: Sequence[Program], *, whole: bool = False) -> Requ
     return replace(
         found,
         symbols=tuple(symbol for symbol in symbols if whole or _is_ours_to_give(symbol, found)),
+        cuda_user=_cuda_user(each),
         bounds=tuple(dict.fromkeys(bounds)),
         aliases=dict(_aliases(programs, found.libraries)),
         least=least if least and least.components else None,
@@ -68,6 +70,17 @@ def from_wants(wants: Sequence[Want], about: Requirements | None = None) -> Requ
         libraries=frozenset(want.library for want in wants if want.library),
         bounds=tuple(dict.fromkeys(_bound(want) for want in wants if want.specifier)),
     )
+
+
+def _cuda_user(each: Sequence[tuple[Program, Sequence[Want]]]) -> str:
+    """The first package or file that allows only one major of CUDA."""
+    for program, wants in each:
+        titles = {framework.name: str(framework.distribution) for framework in program.frameworks}
+        for want in wants:
+            name = titles.get(want.package or "") or want.owner or os.path.basename(want.file or "")
+            if name and len(want.cuda_majors) == 1:
+                return name
+    return Requirements.cuda_user
 
 
 def _swap(program: Program) -> PackageChange | None:

@@ -103,7 +103,7 @@ def _torch_label(wanted: Sequence[Requirement], chosen: Chosen) -> str:
 def _unchanged(wanted: Requirement, torch_label: str, root: str | None) -> Advice:
     name, label = canonicalize_name(wanted.name), next(iter(labels_of(wanted)), torch_label)
     index_url = _index_of(label, root) if _is_of_torch(wanted) else None
-    verdict = "uses no CUDA" if _is_for_cpu(wanted) else "is beyond the built-in table"
+    verdict = "uses no CUDA" if _is_for_cpu(wanted) else "is not in the built-in table"
     return Advice(name, str(wanted), index_url, None, f"{name} {verdict}, and is left as it is")
 
 
@@ -160,7 +160,9 @@ def _why(asked: Asked, chosen: Chosen, judge: Judge) -> str:
         return f"{own} is the newest that goes with {others}"
     is_same_wheel = (newest.project, newest.version) == (own.project, own.version) and asked.leader
     objection = None if is_same_wheel else judge.objection(newest)
-    return objection or f"{own} fits {fit.named(judge.hosts)}"
+    if objection:
+        return f"{objection}, so using {own.version} for CUDA {own.cuda}"
+    return f"{own} fits {fit.named(judge.hosts)}"
 
 
 def _cudnn_pin(advice: Advice, judge: Judge) -> Iterator[Advice]:

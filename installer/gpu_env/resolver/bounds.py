@@ -53,8 +53,8 @@ def unpinned(plan: Plan, requirements: Requirements) -> list[str]:
     if not missed:
         return []
     (name, first), *others = missed.items()
-    more = f"; so too for {listed(str(other) for other, _ in others)}" if others else ""
+    more = f"; the same goes for {listed(other or 'CUDA' for other, _ in others)}" if others else ""
     return [
-        f"{first.source}, but {name or 'CUDA'} {versions[name]} is taken, of the same major "
-        f"and no older a minor{more}"
+        f"{first.source}, but gets {name or 'CUDA'} {versions[name]}, "
+        f"which has the same major version and should be compatible{more}"
     ]

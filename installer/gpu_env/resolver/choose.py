@@ -32,7 +32,7 @@ def resolve(
         if program.least:
             with suppress(NoFitError):
                 least = _resolve(catalog, hosts, choice, program.least)
-                note = f"only what the program lacks is taken, because {refusal.cause}"
+                note = f"taking only the libraries that the program lacks, because {refusal.cause}"
                 return replace(least, warnings=(note, *least.warnings))
         if COMPAT in map(str.lower, (*choice.only, *choice.extras)):
             _blame_compat(refusal, catalog, hosts, choice, program)
@@ -128,7 +128,7 @@ def _take(
     can_force = bool(tried.plan.wheels) and asked.isdisjoint(tried.absent)
     if force and can_force:
         warning = fit.forced(tried.plan, tried.problems[0])
-        return replace(tried.plan, reason=f"{kind} was forced", warnings=(warning,))
+        return replace(tried.plan, reason=f"Using {kind}, because of --force.", warnings=(warning,))
 
     hint = _instead(cuda_kinds(catalog), manifest, hosts, replace(requirements, kind=None))
     if can_force:
@@ -147,7 +147,7 @@ def _using(plan: Plan, hosts: Sequence[Host]) -> str:
         return f"{using}, which fits {noun} {listed(map(str, branches))}{_through(plan, hosts)}."
     if fit.any_driver(hosts):
         return f"{using}, which fits the driver."
-    return f"{using}. There is no known driver to check it against."
+    return f"{using}."
 
 
 def _through(plan: Plan, hosts: Sequence[Host]) -> str:
@@ -177,11 +177,13 @@ def _pick(catalog: Catalog, hosts: Sequence[Host], requirements: Requirements) -
     attempts = [attempt(manifest, hosts, requirements) for manifest in kinds]
     exotic = _too_exotic(kinds, hosts)
     if exotic and requirements == WHOLE_KIND and _OPENCL in catalog:
-        reason = f"no CUDA kind supports {listed(exotic)}, so it is used through OpenCL"
+        reason = f"No CUDA kind supports {listed(exotic)}, so using {_OPENCL}."
         return replace(
             attempt(catalog[_OPENCL], hosts, requirements).plan,
             reason=reason,
-            warnings=(f"{reason}: programs that need CUDA will not run",),
+            warnings=(
+                f"only OpenCL programs will run on {listed(exotic)}, and none that needs CUDA",
+            ),
             rejected=tuple(
                 Rejection(tried.plan.kind, (*tried.problems, "CUDA needs an NVIDIA GPU")[0])
                 for tried in attempts
@@ -204,7 +206,8 @@ def _pick(catalog: Catalog, hosts: Sequence[Host], requirements: Requirements) -
         for tried in reversed(attempts)
         if tried.plan is not best
     ]
-    return replace(best, reason=_why(best, hosts), rejected=tuple(rejected))
+    reason = _why(best, attempts, hosts, requirements)
+    return replace(best, reason=reason, rejected=tuple(rejected))
 
 
 def _too_exotic(kinds: Sequence[Manifest], hosts: Sequence[Host]) -> list[str]:
@@ -220,30 +223,42 @@ def _too_exotic(kinds: Sequence[Manifest], hosts: Sequence[Host]) -> list[str]:
     return list(dict.fromkeys([*map(fit.gpu_name, gpus), *others]))
 
 
-def _why(plan: Plan, hosts: Sequence[Host]) -> str:
-    where = fit.named(hosts)
-    if fit.behind(plan, hosts):
-        return (
-            f"every kind that fits {where} is newer than the driver, "
-            f"and {plan.kind} is the oldest of them"
-        )
+def _why(
+    plan: Plan, attempts: Sequence[Attempt], hosts: Sequence[Host], requirements: Requirements
+) -> str:
+    """Names what ruled out the kind that a user would have expected instead."""
+    kind, where, cuda = plan.kind, fit.named(hosts), numbers(plan.cuda or "0")
     if through := _through(plan, hosts):
-        return f"{plan.kind} is the newest kind that fits {where}{through}"
-    supported = [host.cuda for host in hosts if host.cuda]
-    limit = f" within the driver's CUDA {min(supported, key=numbers)}" if supported else ""
-    widest = " and serves the most GPUs" if fit.unchecked_gpus(hosts) else ""
-    return f"{plan.kind} is the newest kind{limit} that fits {where}{widest}"
+        return f"Using {kind}, the newest kind that fits {where}{through}."
+    older = [tried for tried in reversed(attempts) if numbers(tried.plan.cuda or "0") < cuda]
+    newer = [tried for tried in attempts if numbers(tried.plan.cuda or "0") > cuda]
+    is_ahead = bool(fit.behind(plan, hosts))
+    rivals = older if is_ahead else newer
+    if not rivals:
+        return f"Using {kind}, the {'oldest' if is_ahead else 'newest'} kind, which fits {where}."
+    rival = rivals[0]
+    if requirements.cuda_major not in (None, major(rival.plan.cuda or "0")):
+        return f"{requirements.cuda_user} needs CUDA {requirements.cuda_major}, so using {kind}."
+    if bound := bounds.broken(requirements, None, rival.plan.cuda or "0"):
+        return f"{bound.source}, so using {kind}."
+    if not is_ahead and (too_old := fit.behind(rival.plan, hosts)):
+        driver = "The driver" if len(hosts) == 1 else f"The driver of {too_old[0].label}"
+        return f"{driver} supports up to CUDA {too_old[0].cuda}, so using {kind}."
+    if rival.problems:
+        return f"Using {kind}, because {rival.problems[0]}."
+    if fit.chances(rival.plan, hosts) < fit.chances(plan, hosts):
+        return (
+            f"The GPU is unknown, so using {kind}, which supports more GPUs than {rival.plan.kind}."
+        )
+    return f"Using {kind}, the best of the kinds that fit {where}."
 
 
 def _why_not(tried: Attempt, best: Plan, hosts: Sequence[Host]) -> str:
     if tried.problems:
         return tried.problems[0]
     if older := fit.behind(tried.plan, hosts):
-        return (
-            f"CUDA {tried.plan.cuda} is newer than the driver's {older[0].cuda}, so it would "
-            f"need minor-version compatibility; {best.kind} is safer"
-        )
+        return f"{tried.plan.kind} is newer than the driver's CUDA {older[0].cuda}, so {best.kind} is safer"
     if fit.chances(tried.plan, hosts) < fit.chances(best, hosts):
-        return f"the GPU is unknown, and {best.kind} serves more of those that it may be"
+        return f"the GPU is unknown, and {best.kind} supports more GPUs"
     order = "is the site's own" if best.cuda == tried.plan.cuda else "is newer"
-    return f"it fits too, but {best.kind} {order}"
+    return f"{tried.plan.kind} fits too, but {best.kind} {order}"

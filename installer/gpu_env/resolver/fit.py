@@ -38,7 +38,7 @@ def obstacle(
     if _driver_too_old(support.min_driver, cuda, compat.as_seen(newer, cuda, host)):
         driver = f"driver {host.driver}" if host.driver else "the driver"
         has = f"supports CUDA {host.cuda}" if host.cuda else "is too old"
-        needed = support.min_driver or f"one for CUDA {cuda}"
+        needed = f"driver {support.min_driver}" if support.min_driver else f"one for CUDA {cuda}"
         reason = f"{driver} {has}; {subject} needs {needed} or newer"
         barrier = newer and compat.barrier(newer, host)
         return f"{reason}, and {barrier}" if barrier else reason
@@ -136,9 +136,9 @@ def _old_driver(plan: Plan, hosts: Sequence[Host]) -> list[str]:
         on(
             host,
             hosts,
-            f"the driver supports CUDA {host.cuda}, so CUDA {plan.cuda} runs under minor-version "
-            "compatibility: its libraries work, but a program that ships only PTX code for this "
-            "GPU fails with error 222",
+            f"CUDA {plan.cuda} is newer than the driver's CUDA {host.cuda}. Its libraries work "
+            "(minor-version compatibility), but a program that has only PTX code for this GPU "
+            "fails with error 222",
         )
         for host in behind(plan, hosts)[:1]
         if not misfit(plan, host)
@@ -150,8 +150,8 @@ def _unknown_driver(plan: Plan, hosts: Sequence[Host]) -> list[str]:
     if not floor or any_driver(hosts):
         return []
     return [
-        f"no NVIDIA driver is known for {named(hosts)}, so none was checked: {plan.kind} needs "
-        f"{floor} or newer; describe the GPU machine with --for FILE or --driver VERSION"
+        f"{plan.kind} needs NVIDIA driver {floor} or newer, and no driver is known for "
+        f"{named(hosts)}; check the GPU machine's with --for FILE or --driver VERSION"
     ]
 
 
@@ -173,15 +173,19 @@ def _unknown_gpu(plan: Plan, hosts: Sequence[Host], reach: Sequence[str]) -> lis
     names, archs = unchecked_gpus(hosts), plan.support.archs
     if not (names and archs and architectures.KNOWN.difference(archs)):
         return []
-    parts = [f"this {plan.kind} runs on compute capability {architectures.spans(archs)}"]
-    if others := set(reach).difference(archs):
-        parts.append(f"other wheels of {plan.kind} serve {architectures.spans(others)}")
     if dropped := architectures.KNOWN.difference(archs, reach):
-        parts.append(f"{plan.kind if reach else 'it'} drops {architectures.generations(dropped)}")
-    return [
-        f"the architecture of {listed(names)} is unknown and was not checked: "
-        f"{'; '.join(parts)}; give --arch X.Y to check it"
+        risk = f"{plan.kind} does not run on {architectures.generations(dropped)}"
+    else:
+        risk = f"these wheels of {plan.kind} run only on compute capability {architectures.spans(archs)}"
+    notes = [
+        f"the architecture of {listed(names)} is unknown, and {risk}; check it with --arch X.Y"
     ]
+    if others := set(reach).difference(archs):
+        notes.append(
+            f"a GPU of compute capability {architectures.spans(others)} needs other wheels "
+            f"of {plan.kind}, which --arch selects"
+        )
+    return notes
 
 
 def _unknown_glibc(plan: Plan, hosts: Sequence[Host]) -> list[str]:
@@ -189,6 +193,6 @@ def _unknown_glibc(plan: Plan, hosts: Sequence[Host]) -> list[str]:
     if not (unknown and plan.support.glibc):
         return []
     return [
-        f"the glibc of {named(unknown)} is unknown and was not checked: {plan.kind} needs "
-        f"{plan.support.glibc} or newer; give --glibc VERSION to check it"
+        f"{plan.kind} needs glibc {plan.support.glibc} or newer, and the glibc of "
+        f"{named(unknown)} is unknown; check it with --glibc VERSION"
     ]

@@ -38,8 +38,8 @@ def obstacles(codes: Sequence[Code], host: Host) -> Iterator[Obstacle]:
                 yield Obstacle(GPU, f"{text} (error 209)", code)
             elif code.ptx_cuda and host.cuda and numbers(host.cuda) < numbers(code.ptx_cuda):
                 text = (
-                    f"{code.source} has only the PTX of CUDA {code.ptx_cuda} for "
-                    f"{fit.gpu_name(gpu)}, and {driver} reads that of {host.cuda} (error 222)"
+                    f"{code.source} has only CUDA {code.ptx_cuda}'s PTX for {fit.gpu_name(gpu)}, "
+                    f"and {driver} compiles PTX only up to CUDA {host.cuda} (error 222)"
                 )
                 later.append(Obstacle(DRIVER, text, code))
     yield from later

@@ -52,7 +52,7 @@ def check_one_platform(hosts: Sequence[Host]) -> None:
         if host.platform != first.platform:
             raise NoFitError(
                 f"no kind fits both {first.label} and {host.label}",
-                cause=f"one is {first.platform} and the other is {host.platform}",
+                cause=f"{first.label} is {first.platform}, and {host.label} is {host.platform}",
                 hint=_APART,
             )
 
@@ -78,7 +78,7 @@ def no_kind(
             )
     return NoFitError(
         f"no kind fits all of {fit.named(parts)}",
-        cause="any two of them can share a kind, but not all of them",
+        cause="any two of these machines can share a kind, but no kind fits them all",
         hint="split them into groups, and install for each under its own --name",
     )
 
@@ -102,7 +102,7 @@ def _alone(kinds: Sequence[Manifest], host: Host, requirements: Requirements) ->
         return NoFitError(
             f"the program cannot run on {host.label}",
             cause=own.text,
-            hint=f"{cure}use a build of it for this {'GPU' if not cure else 'driver'}",
+            hint=f"{cure}use a build of the program for this {'GPU' if not cure else 'driver'}",
         )
     for forget, hint in _SUSPECTS:
         relaxed = forget(host)
@@ -125,7 +125,7 @@ def _alone(kinds: Sequence[Manifest], host: Host, requirements: Requirements) ->
     if not right:
         return NoFitError(
             message,
-            cause=f"the program needs CUDA {requirements.cuda_major}, which no kind holds",
+            cause=f"{requirements.cuda_user} needs CUDA {requirements.cuda_major}, which no kind holds",
             hint="use a build of the program for another CUDA, or add a kind with --manifest",
         )
     return NoFitError(

@@ -124,7 +124,7 @@ def _with_cuda(
         return None
     built = f"{release} is built for CUDA {cuda}"
     if only_major and major(cuda) != only_major:
-        text = f"{built}, and the set shares CUDA {only_major}"
+        text = f"{built}, and the other packages use CUDA {only_major}"
         return Misfit(release, text, major(cuda) < only_major)
     fitting = toolkits.fitting_majors()
     tried = toolkits.best(major(cuda))
@@ -151,7 +151,7 @@ def _beside_torch(
     wanted = SpecifierSet(build.torch)
     if not wanted.contains(torch.public, prereleases=True):
         is_behind = Version(torch.public) >= (lower_bound(wanted) or Version("0"))
-        text = f"{release} needs torch{wanted}, and the set has {torch}"
+        text = f"{release} needs torch{wanted}, but {torch} was chosen"
         yield Misfit(torch if is_behind else release, text)
     elif base.shims and (lacking := set(build.shims).difference(base.shims)):
         yield Misfit(release, f"{release} calls {min(lacking)}, which {torch} lacks")

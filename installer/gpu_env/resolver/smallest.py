@@ -33,5 +33,5 @@ def resolve_or_add_compat(
     except NoFitError as refusal:
         if not (plan := plan_with_compat(catalog, hosts, choice, requirements)):
             raise
-        note = f"compat is added, because {refusal.cause}"
+        note = f"adding NVIDIA's forward-compatibility driver (compat), because {refusal.cause}"
         return replace(plan, warnings=(note, *plan.warnings))

@@ -37,11 +37,13 @@ def _how_well(manifest: Manifest, plan: Plan, hosts: Sequence[Host]) -> str:
     if plan.traits.summary:
         return plan.traits.summary
     if older := fit.behind(plan, hosts):
-        return f"runs under minor-version compatibility: the driver supports CUDA {older[0].cuda}"
+        return f"{plan.kind} is newer than the driver's CUDA {older[0].cuda}, and runs by minor-version compatibility"
     if not fit.any_driver(hosts):
         floor = plan.support.min_driver
-        return "no driver to check against" + (f"; needs {floor} or newer" if floor else "")
+        return "no driver is known" + (
+            f"; {plan.kind} needs driver {floor} or newer" if floor else ""
+        )
     if fit.unchecked_gpus(hosts) and plan.support.archs:
         runs_on = architectures.spans(reach(manifest, hosts, WHOLE_KIND) or plan.support.archs)
-        return f"the driver supports it in full; the GPU was not checked, and must be {runs_on}"
-    return "the driver and the GPU support it in full"
+        return f"the driver supports {plan.kind}; the GPU is unknown, and needs compute capability {runs_on}"
+    return f"the driver and the GPU support {plan.kind} in full"

@@ -19,7 +19,7 @@ def unmet(plan: Plan, requirements: Requirements, hosts: Sequence[Host]) -> list
     if requirements.with_default:
         absent = absent.union(plan.lacking)
     if absent or (plan.kind == NO_KIND and requirements.with_default):
-        reasons.append(f"it lacks {listed(sorted(absent)) or 'CUDA'}")
+        reasons.append(f"the environment lacks {listed(sorted(absent)) or 'CUDA'}")
     for wheels in plan.components.values():
         reasons += of_component(wheels, requirements)
     for host in hosts:
@@ -33,9 +33,9 @@ def of_toolkit(kind: str, cuda: str | None, requirements: Requirements) -> Itera
     """The part of `unmet` that needs no wheel to be chosen."""
     has = f"is CUDA {cuda}" if cuda else "holds no CUDA"
     if requirements.kind not in (None, kind):
-        yield f"{requirements.kind} is asked for, and it is {kind}"
+        yield f"{requirements.kind} is asked for, but the environment is {kind}"
     if requirements.cuda_major not in (None, major(cuda or "0")):
-        yield f"the program needs CUDA {requirements.cuda_major}, and {kind} {has}"
+        yield f"{requirements.cuda_user} needs CUDA {requirements.cuda_major}, and {kind} {has}"
     if bound := bounds.broken(requirements, None, cuda or "0"):
         yield f"{bound.source}, and {kind} {has}"
 
@@ -45,7 +45,7 @@ def of_component(wheels: Sequence[Wheel], requirements: Requirements) -> Iterato
     component, version = wheels[0].component, wheels[0].version
     subject = f"{title_of(component)} {version}"
     if component == "cudnn" and requirements.cudnn_major not in (None, major(version)):
-        yield f"cuDNN {requirements.cudnn_major} is needed, and it has {subject}"
+        yield f"cuDNN {requirements.cudnn_major} is needed, but the environment has {subject}"
     if bound := bounds.broken(requirements, component, version):
         yield f"{bound.source}, which rules out {subject}"
     held = {library for wheel in wheels for library in wheel.libraries}

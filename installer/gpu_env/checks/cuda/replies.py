@@ -95,7 +95,7 @@ def attempt(
         )
     elif outside:
         note = f"{listed(outside)} was loaded too, since the prefix has no such library"
-        finding = replace(finding, summary=f"{finding.summary}; {note}")
+        finding = replace(finding, summary=f"{finding.summary}; {note}", is_notable=True)
     return replace(finding, library=libraries.answered(stem))
 
 

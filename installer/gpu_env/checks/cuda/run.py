@@ -41,7 +41,8 @@ def _run_checks(request: SmokeRequest) -> list[Finding]:
 
 
 def _not_installed(id: str, components: list[str]) -> Finding:
-    return Finding(id, "skip", f"did not run: this environment has no {listed(components, 'or')}")
+    summary = f"did not run: this environment has no {listed(components, 'or')}"
+    return Finding(id, "skip", summary, shared_reason="this environment lacks their libraries")
 
 
 def _too_old_to_call(wheel: Wheel) -> Finding:
@@ -118,7 +119,9 @@ class _GpuRun:
         # No check is to blame for the others' second tries, so they may point to a flaky GPU.
         note = "; but it passed only at the second try, on its own"
         return [
-            f if outcomes[f.id] is together else replace(f, summary=f.summary + note)
+            f
+            if outcomes[f.id] is together
+            else replace(f, summary=f.summary + note, is_notable=True)
             for f in findings
         ]
 

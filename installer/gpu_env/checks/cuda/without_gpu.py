@@ -26,14 +26,15 @@ def load(batch: Batch) -> Iterator[Reply]:
         paths = libraries.components[component]
         # Beside NVIDIA's libraries lie plugins, which need MPI, InfiniBand and the like.
         paths = [path for path in paths if sonames.parse(path)] or paths
-        work = functools.partial(_load_all, libraries, paths)
+        waiting: list[str] = []
+        work = functools.partial(_load_all, libraries, paths, waiting)
         finding = attempt("load", libraries, stem_of(paths[0]), work)
         if finding.status == "pass" and not finding.library:  # It is waiting for a driver.
             finding = replace(finding, status="skip")
         elif finding.status == "pass" and component not in (*gpu_check_ids(), *_USED_BY_OTHERS):
             note = "only loaded: no check computes with it"
             finding = replace(finding, summary=f"{finding.summary} ({note})")
-        yield JobDone(component, finding)
+        yield JobDone(component, replace(finding, is_notable=True) if waiting else finding)
 
 
 def compile_kernel(batch: Batch) -> Iterator[Reply]:
@@ -50,8 +51,9 @@ def compile_kernel(batch: Batch) -> Iterator[Reply]:
     yield JobDone("nvrtc", attempt("nvrtc", libraries, nvrtc.API.stem, work))
 
 
-def _load_all(libraries: PrefixLibraries, paths: list[str]) -> str:
-    loaded, waiting = [], []
+def _load_all(libraries: PrefixLibraries, paths: list[str], waiting: list[str]) -> str:
+    """Adds to `waiting` those that need a driver."""
+    loaded = []
     for path in paths:
         name = os.path.basename(path)
         try:

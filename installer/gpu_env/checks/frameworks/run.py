@@ -51,7 +51,8 @@ def check_framework(framework: Framework, interpreter: Interpreter) -> Finding:
     if framework.on_gpu is False:
         fix = (*ours("advise", id), Say("install the build for the GPU that it names"))
     elif framework.on_gpu and not interpreter.has_gpu:
-        return Finding(id, "skip", f"{title} did not run: no NVIDIA GPU is visible here")
+        reason = "no NVIDIA GPU is visible here"
+        return Finding(id, "skip", f"{title} did not run: {reason}", shared_reason=reason)
     reply, said = _ask(id, interpreter)
     if "error" in reply:
         summary = f"{title} failed: {' '.join(str(reply['error']).split())[:_LONGEST]}"

@@ -34,6 +34,7 @@ SECTION = Section.TROUBLESHOOT
     help="Print a report for a ticket, without names, arguments or credentials.",
 )
 @click.option("--tree", is_flag=True, help="Show which file answers for every GPU library.")
+@click.option("-v", "--verbose", is_flag=True, help="With --fix, show each check that a fix runs.")
 @options.as_json
 @click.pass_context
 def command(
@@ -44,6 +45,7 @@ def command(
     fix: bool,
     markdown: bool,
     tree: bool,
+    verbose: bool,
     as_json: bool,
 ) -> int:
     """Explain why the GPU or a program does not work.
@@ -69,7 +71,8 @@ def command(
         from gpu_env.system.handover import become
 
         with installing_unasked():
-            mended = mend(report.findings, partial(click.echo, err=True), of_a_job=run or bool(log))
+            tell = partial(click.echo, err=True)
+            mended = mend(report.findings, tell, of_a_job=run or bool(log), verbose=verbose)
         if mended.starts and run:
             output.warn("the command was not started again")
             report = replace(report, findings=tuple(map(mended.applied_to, report.findings)))

@@ -23,6 +23,7 @@ SECTION = Section.PROGRAMS
 @click.option("--no-smoke", is_flag=True, help="Run no checks, and start even if one has failed.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, as `resolve` does, and run nothing.")
 @click.option("--no-start", is_flag=True, help="Install and check, and do not run the command.")
+@options.verbose
 @options.as_json
 @click.argument("program", metavar="-- COMMAND...", nargs=-1, required=True)
 def command(
@@ -35,6 +36,7 @@ def command(
     no_smoke: bool,
     dry_run: bool,
     no_start: bool,
+    verbose: bool,
     as_json: bool,
     program: tuple[str, ...],
 ) -> None:
@@ -58,7 +60,7 @@ def command(
         show_plan(preview(program, choice, target, destination, lock, builds_for), as_json)
         return
     sources = replace(sources, adopt=venvs or sources.adopt)
-    with progress.reporter() as reporter:
+    with progress.reporter(verbose=verbose) as reporter:
         where = (choice, target, sources, destination, reporter, builds_for)
         done = prepare(program, *where, lock=lock, prove=not no_smoke)
     if no_start:

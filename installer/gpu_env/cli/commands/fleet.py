@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from gpu_env.cli import options, output
+from gpu_env.cli.folding import folded
 from gpu_env.cli.sections import Section
 from gpu_env.fleet.records import Fleet, Group
 from gpu_env.host.hostlist import hostlist
@@ -43,6 +44,7 @@ SECTION = Section.CLUSTERS
     metavar="N",
     help="The most jobs at once.",
 )
+@click.option("--verbose", is_flag=True, help="Show a line for each check. -v does the same.")
 @options.as_json
 @click.argument("srun_options", nargs=-1, metavar="[SRUN_OPTION...]")
 def command(
@@ -51,6 +53,7 @@ def command(
     manifests: tuple[Path, ...],
     timeout: int | None,
     parallel: int,
+    verbose: bool,
     as_json: bool,
     srun_options: tuple[str, ...],
     **for_srun: str | None,
@@ -66,7 +69,8 @@ def command(
     from gpu_env.fleet.survey import environment_for_nodes, exit_code, survey
 
     named = [f"--{name}={value}" for name, value in for_srun.items() if value is not None]
-    selection = read_selection([*srun_options, *named])
+    verbose = verbose or "-v" in srun_options
+    selection = read_selection([*(word for word in srun_options if word != "-v"), *named])
     smoke = smoke or env is not None
     interrupt_on_termination()  # So that the jobs are cancelled.
     with reporter() as terminal:
@@ -82,7 +86,7 @@ def command(
         output.print_json(fleet_to_json(fleet))
     else:
         _print_groups(fleet)
-        _print_findings(fleet)
+        _print_findings(fleet, verbose)
     return exit_code(fleet, smoked=smoke)
 
 
@@ -107,12 +111,12 @@ def _row(group: Group) -> tuple[str, ...]:
     return host.label, host.driver or "-", host.cuda or "-", ", ".join(gpus) or "-", kind
 
 
-def _print_findings(fleet: Fleet) -> None:
+def _print_findings(fleet: Fleet, verbose: bool) -> None:
     """Each finding once, with its nodes. A pass is told by its id alone, since figures vary."""
     nodes: dict[Finding, list[str]] = {}
     for node in fleet.nodes:
-        for found in node.findings:
-            summary = "" if found.status == "pass" else f": {found.summary}"
+        for found in node.findings if verbose else folded(node.findings):
+            summary = "" if found.status == "pass" and found.id else f": {found.summary}"
             shared = Finding(found.id, found.status, summary, found.steps)
             nodes.setdefault(shared, []).append(node.name)
     if nodes:

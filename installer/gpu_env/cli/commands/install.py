@@ -23,6 +23,7 @@ SECTION = Section.INSTALL
     "--no-default", is_flag=True, help="Leave the default environment as it is, as fixes do."
 )
 @options.no_smoke
+@options.verbose
 @options.as_json
 def command(
     choice: Choice,
@@ -33,6 +34,7 @@ def command(
     destination: Destination,
     no_default: bool,
     no_smoke: bool,
+    verbose: bool,
     as_json: bool,
 ) -> int:
     """Install a CUDA runtime that fits, then test it on the GPU.
@@ -46,7 +48,7 @@ def command(
 
     sources = replace(sources, adopt=venvs or sources.adopt)
     destination = replace(destination, as_default=not no_default)
-    with progress.reporter() as reporter:
+    with progress.reporter(verbose=verbose) as reporter:
         done = install(
             choice, target, sources, destination, reporter, lock=lock, prove=not no_smoke
         )
@@ -55,7 +57,7 @@ def command(
     else:
         environment = done.environment
         env = shlex.join(env_option(environment))
-        output.print_findings(done.findings)
+        output.print_checks(done.findings, verbose=verbose)
         click.echo(f"Installed {environment.name} in {environment.prefix}")
         click.echo(verdict(done.findings, f"`gpu-env smoke {env}`"))
         click.echo(f"Use it with `gpu-env run {env} -- COMMAND`.")

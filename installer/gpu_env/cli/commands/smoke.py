@@ -33,6 +33,7 @@ SECTION = Section.INSTALL
 @click.option("--data", type=options.PATH, metavar="DIR", help="A folder with your MNIST files.")
 @click.option("--junit", type=options.PATH, metavar="FILE", help="Also write JUnit XML.")
 @click.option("--cpu-ok", is_flag=True, help="Exit 0 where only a CPU OpenCL device computed.")
+@options.verbose
 @options.as_json
 def command(
     env: str | None,
@@ -42,6 +43,7 @@ def command(
     data: Path | None,
     junit: Path | None,
     cpu_ok: bool,
+    verbose: bool,
     as_json: bool,
 ) -> int:
     """Test an environment: compute on the GPU and check the results.
@@ -65,7 +67,7 @@ def command(
         environment = open_environment(env)
         findings, name = smoke(environment, only=only, device=device, data=data), environment.name
     if not as_json:
-        output.print_findings(findings)
+        output.print_checks(findings, verbose=verbose)
     if junit:
         write_junit(junit, name, findings)
     if as_json:

@@ -43,6 +43,7 @@ SECTION = Section.PROGRAMS
 @options.adopt
 @options.destination
 @options.no_smoke
+@options.verbose
 @options.as_json
 def command(
     project: Path | None,
@@ -59,6 +60,7 @@ def command(
     venvs: tuple[Path, ...],
     destination: Destination,
     no_smoke: bool,
+    verbose: bool,
     as_json: bool,
 ) -> int:
     """Install, lock and test a project's packages and runtime.
@@ -86,7 +88,7 @@ def command(
     from gpu_env.host.targets import describe
     from gpu_env.system.threads import Pool
 
-    with Pool(1) as meanwhile, progress.reporter() as reporter:
+    with Pool(1) as meanwhile, progress.reporter(verbose=verbose) as reporter:
         hosts = meanwhile.submit(
             describe, target
         )  # A GPU takes as long to answer as these to load.
@@ -103,7 +105,7 @@ def command(
     if as_json:
         output.print_json(result)
     else:
-        output.print_findings(done.findings)
+        output.print_checks(done.findings, verbose=verbose)
         for lock, is_written in synced.locks.items():
             click.echo(f"{'Wrote' if is_written else 'Kept'} {lock}")
         if done.environment.plan.wheels:
@@ -113,7 +115,9 @@ def command(
         if done.findings or no_smoke:
             click.echo(verdict(done.findings, "`gpu-env sync`"))
         else:
-            click.echo("Nothing was checked, since it holds no framework that gpu-env can test.")
+            click.echo(
+                "Nothing was checked, since the venv holds no framework that gpu-env can test."
+            )
     return int(any_failed(done.findings))
 
 

@@ -12,14 +12,15 @@ SECTION = Section.TROUBLESHOOT
 @options.env
 @click.option("--repair", is_flag=True, help="Repair it, and any other that has the same damage.")
 @options.sources
+@options.verbose
 @options.as_json
-def command(env: str | None, repair: bool, sources: Sources, as_json: bool) -> int:
+def command(env: str | None, repair: bool, sources: Sources, verbose: bool, as_json: bool) -> int:
     """Check an environment's files for damage, or repair them."""
     from gpu_env.operations import verify
     from gpu_env.prefix.record import open_environment
 
     environment = open_environment(env)
-    with progress.reporter() as reporter:
+    with progress.reporter(verbose=verbose) as reporter:
         verdict = (
             verify.repair(environment, sources, reporter) if repair else verify.verify(environment)
         )
@@ -32,5 +33,5 @@ def command(env: str | None, repair: bool, sources: Sources, as_json: bool) -> i
             }
         )
     else:
-        output.print_findings(verdict.findings)
+        output.print_checks(verdict.findings, verbose=verbose)
     return int(any_failed(verdict.findings))

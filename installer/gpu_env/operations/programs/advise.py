@@ -95,9 +95,11 @@ def advise(question: Question, target: Target, sources: Sources, reporter: Repor
         except (InputError, NoFitError):
             if not left_out:
                 raise
-            why = f"{next(iter(left_out))} does not answer, and the rest cannot do without it"
+            why = f"{next(iter(left_out))} does not answer, and the other packages need it"
     if why:
-        reporter.warn(f"this advice is from the built-in table, and was not tried: {why}")
+        reporter.warn(
+            f"this advice is from the built-in table, and was not checked against an index: {why}"
+        )
     done = from_table(project, short, catalog, hosts, python, indexes.torch_root_to_print)
     return replace(done, limits=limits)
 
@@ -124,7 +126,7 @@ def _advised(
             if close != name:
                 reporter.warn(f"{name} is not built for a GPU; did you mean {close}?")
     unjudged = {name: release.unjudged for name, release in releases.items() if release.unjudged}
-    lacking = f"it has wheels only for another Python than 3.{solution.platform.python}"
+    lacking = f"it has no wheel for Python 3.{solution.platform.python}"
     unjudged |= dict.fromkeys(needless_builds(solver, solution), lacking)
     extensions = {}
     for release, tree in zip(built, trees, strict=True):
@@ -182,7 +184,7 @@ def _requirement(text: str) -> Requirement:
     except InvalidRequirement:
         pass
     hint = "write it as for pip, such as 'torch<2.8'; a file goes after -r"
-    raise InputError(f"cannot read {text[:80]!r}", cause="it is no requirement", hint=hint)
+    raise InputError(f"cannot read {text[:80]!r}", cause="it is not a valid requirement", hint=hint)
 
 
 def _with_typed(project: Project, typed: Sequence[Requirement]) -> Project:

@@ -33,6 +33,7 @@ def stop_if_failed(
     is_stale = bool(failures) and receipts.proof_state(environment, host)[0] == "stale"
     if prove and (is_new or is_stale):
         findings = run_checks(environment, target, reporter)
+        reporter.checked(findings)
         failures = [finding for finding in findings if finding.status == "fail"]
     again = ours("smoke", *env_option(environment))
     if prove and (grave := _grave(failures)):

@@ -85,7 +85,7 @@ class Installing:
         return plan_build(self.packages, replace(self.choice, extras=extras), target, self.lock)
 
     def preview(self, target: Target) -> Plan:
-        reason = "nothing to download: the command is not seen to compile CUDA"
+        reason = "nothing to download: the command does not seem to compile CUDA code"
         plan = Plan(NO_KIND, "cuda", None, machine.platform(), (), reason=reason)
         warnings = self._about_torch()
         try:
@@ -188,7 +188,7 @@ class Installing:
         key = [torch.cuda, *(targets[name] for name in targets if "ARCH" in name)]
         name = f"torch-{torch.distribution.version}-{sha256(ascii(key).encode()).hexdigest()[:8]}"
         folder = os.path.join(self.sight.absolute(asked.out.strip()), "gpu-env", name)
-        reporter.note(f"wheels for this PyTorch and these GPUs are cached apart, in {folder}")
+        reporter.note(f"wheels for this PyTorch and these GPUs have their own cache, in {folder}")
         return {CACHES[installer.tool]: folder}
 
 

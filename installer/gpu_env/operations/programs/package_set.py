@@ -66,9 +66,9 @@ class PackageSet:
         if old.inputs != inputs_of(solution.project, self.folder):
             return "the project's requirements have changed"
         if old.platform != platform.name:
-            return f"it is for {old.platform}, and not {platform.name}"
+            return f"the lock is for {old.platform}, not {platform.name}"
         if old.python not in (pythons := self._pythons(solution.project)):
-            return f"it is for Python 3.{old.python}, and not 3.{pythons[0]}"
+            return f"the lock is for Python 3.{old.python}, not 3.{pythons[0]}"
         for release in solution.releases.values():
             if release.file and release.file.is_wheel and not platform.best([release.file]):
                 return f"{release} needs a newer glibc than 2.{platform.glibc}"
@@ -88,7 +88,7 @@ class PackageSet:
         except Refusal as refusal:
             if not self.options.force:
                 raise
-            self.reporter.warn(f"{refusal.cause}; it is taken only because of --force")
+            self.reporter.warn(f"{refusal.cause}; going on only because of --force")
             platform = Platform.of(self.hosts, pythons[0])
             solution = solve_freely(self.solver, asked, platform, pythons)
         solution = replace(solution, project=replace(solution.project, locked=project.locked))

@@ -74,7 +74,7 @@ class PackageSync:
                     self._reporter.warn(f"{owner}, which you installed, requires {bound}")
                 return solution, situation
             solution = better
-        cause = f"what was installed still did not hold together after {_MOST_ROUNDS} tries"
+        cause = f"the installed packages still conflicted after {_MOST_ROUNDS} tries"
         raise NoFitError("cannot settle the packages", cause=cause, hint="pin their versions")
 
     def _inspected(self) -> Situation:

@@ -61,7 +61,7 @@ def preview(
     if not command.unseen:
         return plan
     if plan.kind == NO_KIND and command.is_unknown:
-        plan = replace(plan, reason="it is not known what the command needs")
+        plan = replace(plan, reason="gpu-env cannot tell what the command needs")
     return replace(plan, warnings=(_notice(command, plan, environment), *plan.warnings))
 
 

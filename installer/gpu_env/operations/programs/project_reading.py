@@ -45,7 +45,7 @@ def read_for(
     ]
     for name in sorted(suiting, key=lambda name: name not in locked)[:1]:
         chosen = read_project(paths, extras=[*extras, name])
-        note = f"of the extras {names}, taking {name} for {where}"
+        note = f"taking the extra {name}, which suits {where} best of {names}"
         return replace(chosen, notes=(*chosen.notes, note))
     return replace(project, notes=(*project.notes, f"none of the extras {names} is taken"))
 

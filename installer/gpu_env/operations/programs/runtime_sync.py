@@ -99,7 +99,7 @@ def _kept(
         return None
     hosts = situation.hosts
     lacking = [name for name in situation.requirements.aliases if name not in plan.aliases]
-    why = situation.shortfall(plan) or (lacking and f"it lacks the name {lacking[0]}")
+    why = situation.shortfall(plan) or (lacking and f"the lock lacks the library name {lacking[0]}")
     if not why:
         reason = f"{plan.kind} is locked in {lock}"
         if plan.kind == NO_KIND:

@@ -49,7 +49,7 @@ def from_table(
             replace(own, index_url=url, reason=f"the ROCm build; {UNPROVEN}") if is_so else own
             for own, is_so in zip(found, list(of_torch), strict=True)
         ]
-    unjudged = dict.fromkeys(advice.unjudged(wanted, hosts), "it is beyond the built-in table")
+    unjudged = dict.fromkeys(advice.unjudged(wanted, hosts), "not in the built-in table")
     unjudged |= {title_of(d): "it was not read" for d in project.direct if not d.flattened}
     for index in project.indexes:
         if not (index.url.startswith(TORCH_INDEX) or "//pypi.org/" in index.url):

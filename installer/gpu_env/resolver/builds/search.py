@@ -141,7 +141,7 @@ def refusal(every: Mapping[str, Asked], judge: Judge) -> NoFitError:
         majors = sorted({str(major(family.build.cuda)) for family in families})
         offers.append(f"{leader} fits with CUDA {listed(majors, 'or')}")
     else:
-        cause = f"they must share a CUDA major: {'; '.join(offers)}"
+        cause = f"these packages must use the same major version of CUDA: {'; '.join(offers)}"
     return NoFitError(
         f"no builds of {listed(every)} agree on {where}",
         cause=cause,
