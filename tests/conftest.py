@@ -17,6 +17,7 @@ pytest_plugins = [
     "tests.support.own_toolkit",
     "tests.support.settings",
     "tests.support.small_cu118",
+    "tests.support.variables",
 ]
 
 _GPU_SETTINGS = ("CUDA", "CUDNN", "XLA_", "OCL_ICD", "OPENCL_", "POCL_")
@@ -37,7 +38,6 @@ def home(tmp_path, monkeypatch):
     """Every test has a GPU_ENV_HOME of its own, and no active environment."""
     for name in [name for name in os.environ if name.startswith("GPU_ENV")]:
         monkeypatch.delenv(name)
-    monkeypatch.delenv("UV_PROJECT_ENVIRONMENT", raising=False)  # nox names the tests' own venv.
     monkeypatch.setenv("GPU_ENV_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("GPU_ENV_TORCH_INDEX", "none")  # No test asks PyTorch's own.
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")

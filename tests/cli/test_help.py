@@ -24,7 +24,7 @@ def test_each_command_is_listed_once_under_a_heading_on_one_line(cli):
         ("cu118 --for a --for b", "Using cu118 (CUDA 11.8), which fits drivers 535 and 580."),
         (
             "cu118 --arch 8.0",
-            "Using cu118 (CUDA 11.8). There is no known driver to check it against.",
+            "Using cu118 (CUDA 11.8).",
         ),
         ("opencl --driver 580", "Using opencl."),
     ],

@@ -17,15 +17,17 @@ def test_resolve_as_json(cli):
 
 def test_resolve_explains_itself(cli):
     shown = cli("resolve", *A100, "--cudnn", "8").out
-    assert "cu121 is the newest kind within the driver's CUDA 12.2" in shown
+    assert "The driver supports up to CUDA 12.2, so using cu121." in shown
     assert "8.9.7.29" in shown
-    assert "cu130      driver 535.104.05 supports CUDA 12.2; CUDA 13.0 needs 580.65.06" in shown
+    assert (
+        "cu130      driver 535.104.05 supports CUDA 12.2; CUDA 13.0 needs driver 580.65.06" in shown
+    )
 
 
 def test_a_kind_that_cannot_run(cli):
     assert cli("resolve", "--kind", "cu130", *A100, code=3).err == (
         "error: cu130 cannot run on the target\n"
-        "  cause: driver 535.104.05 supports CUDA 12.2; CUDA 13.0 needs 580.65.06 or newer\n"
+        "  cause: driver 535.104.05 supports CUDA 12.2; CUDA 13.0 needs driver 580.65.06 or newer\n"
         "  hint: add `--with compat`, and cu130 runs on a data-centre GPU with this driver; "
         "else use `--kind cu121`, which fits; `--force` takes cu130 anyway\n"
     )

@@ -54,7 +54,7 @@ def test_a_log_repeats_one_overall_line(large_site, large_index, monkeypatch, ca
     assert run_command_line(slowly(large_site, large_index)) == 0
     log = capfd.readouterr().err
     assert len(re.findall(rf"(?m)^  {LINE}$", log)) > 1
-    assert "bulk 1.0 (52.0 MB): downloaded, verified" in log
+    assert log.count("verified") == 1 and " wheels: downloaded, verified" in log
     assert "\r" not in log and "\x1b" not in log
 
 

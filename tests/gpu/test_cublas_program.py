@@ -85,7 +85,8 @@ def test_a_fix_is_tested_on_the_gpu_and_starts_the_job_once(cli, prefix, tmp_pat
     usual = cli("install", "--kind", "cu130", "--only", "runtime", "--json", env=sources).json
 
     fixed = cli("doctor", "--fix", "--run", "--", "sh", "job.sh", env=sources)
-    assert "pass  cublas" in fixed.err and (tmp_path / "starts").read_text() == "started\n"
+    assert re.search(r"(?m)^pass  .*\bcublas\b.* on .*\(GPU 0\)", fixed.err)
+    assert (tmp_path / "starts").read_text() == "started\n"
     assert cli("run", "--", "printenv", "GPU_ENV").out == f"{usual['prefix']}\n"
     start = re.search(r"start it with: gpu-env (.*)", fixed.err)[1]
     assert cli(*shlex.split(start)).out == ANSWER

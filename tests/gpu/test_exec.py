@@ -130,7 +130,7 @@ def computes_twice(cli, clone, home, *command):
         for part in ("libcublas.", "libnvrtc.", "libcufft.", "libcusolver."):
             (path,) = mapped(result.out, part)
             assert path.startswith(str(home))
-    assert "checking the environment" in results[0].err and "using" not in results[1].err
+    assert "\npass  " in results[0].err and "using" not in results[1].err
     return [result.err for result in results]
 
 

@@ -66,7 +66,7 @@ def test_a_job_that_has_loaded_nothing_yet_keeps_its_environment(cli):
     sources = ["--wheelhouse", wheelhouse, "--offline"] if wheelhouse else []
     installed = cli("install", "--kind", "cu118", "--only", "runtime,nvrtc", "--json", *sources)
     later = "import os, sys; print(flush=True); input(); os.execv(sys.argv[1], sys.argv[1:])"
-    smoke = [*PROGRAM, "smoke", "--only", "determinant"]
+    smoke = [*PROGRAM, "smoke", "--verbose", "--only", "determinant"]
     command = [*PROGRAM, "run", "--env", installed.json["prefix"], "--"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, sys.executable, "-c", later, *smoke], **pipes) as job:

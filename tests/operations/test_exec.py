@@ -68,8 +68,7 @@ def test_packages_on_pythonpath_count(execute, tmp_path):
 
 
 def test_a_command_that_needs_nothing_runs_unchanged(cli):
-    # readline exports LINES and COLUMNS behind the back of `os.environ`, which `cli` passes on.
-    expected = subprocess.check_output(["env"], env=os.environ, text=True)
+    expected = subprocess.check_output(["env"], text=True)
     for _ in range(2):
         result = cli("exec", "--", "env")
         assert (sorted(result.out.split()), result.err) == (sorted(expected.split()), "")

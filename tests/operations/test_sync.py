@@ -71,7 +71,7 @@ def test_a_lock_is_kept_while_it_serves(project, sync):
         next(project.glob(".venv/lib/*/site-packages/app")) / "ext.so",
         needs=["libcudnn.so.8", "libcublas.so.11"],
     )
-    assert sync("--locked", code=3)["error"]["cause"] == "it lacks cudnn"
+    assert sync("--locked", code=3)["error"]["cause"] == "the environment lacks cudnn"
     assert lock.read_text() == before
     assert sync()["name"] == name and "cudnn" in lock.read_text()
 

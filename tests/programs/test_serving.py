@@ -201,7 +201,7 @@ def test_a_reused_environment_still_warns_of_a_loosened_pin(cli, small_cu118, dr
     linkage = {"needs": ["libcudnn.so.8"], "requires": ["nvidia-cudnn-cu11==8.5.0.96"]}
     add_package(make_venv(tmp_path / "venv"), "app", "1", **linkage)
     said = cli("exec", "--no-smoke", "--", "venv/bin/python", "-V", env=driver_535).err
-    assert "using cu118" in said and "==8.5.0.96, but cudnn 8.9.6.50 is taken" in said
+    assert "using cu118" in said and "==8.5.0.96, but gets cudnn 8.9.6.50" in said
 
 
 def test_a_projects_kind_downloads_nothing_for_packages_with_their_own_wheels(planned, tmp_path):
@@ -219,7 +219,7 @@ def test_a_projects_kind_downloads_nothing_for_packages_with_their_own_wheels(pl
         (Requirements(bounds=(Bound("cudnn", "==9.3.0.75", "a pin"),)), "a pin"),
         (Requirements(bounds=(Bound(None, "==11.8.0", "a pin"),)), "a pin"),
         (Requirements(kind="cu124"), "cu124 is asked for"),
-        (Requirements(with_default=True), "it lacks cccl, cufft"),
+        (Requirements(with_default=True), "the environment lacks cccl, cufft"),
     ],
 )
 def test_what_an_installed_plan_does_not_meet(catalog, requirements, words):

@@ -51,7 +51,7 @@ def requirements_of(programs: Sequence[Program], *, whole: bool = False) -> Requ
     return replace(
         found,
         symbols=tuple(symbol for symbol in symbols if whole or _is_ours_to_give(symbol, found)),
-        cuda_user=_cuda_user(each),
+        cuda_user=_cuda_user(programs, wants, found.cuda_major),
         bounds=tuple(dict.fromkeys(bounds)),
         aliases=dict(_aliases(programs, found.libraries)),
         least=least if least and least.components else None,
@@ -72,14 +72,16 @@ def from_wants(wants: Sequence[Want], about: Requirements | None = None) -> Requ
     )
 
 
-def _cuda_user(each: Sequence[tuple[Program, Sequence[Want]]]) -> str:
-    """The first package or file that allows only one major of CUDA."""
-    for program, wants in each:
-        titles = {framework.name: str(framework.distribution) for framework in program.frameworks}
-        for want in wants:
-            name = titles.get(want.package or "") or want.owner or os.path.basename(want.file or "")
-            if name and len(want.cuda_majors) == 1:
-                return name
+def _cuda_user(programs: Sequence[Program], wants: Sequence[Want], cuda_major: int | None) -> str:
+    """The framework, or else the package or file, that ties the programs to this major."""
+    for program in programs:
+        for framework in program.frameworks:
+            if framework.cuda and major(framework.cuda) == cuda_major:
+                return str(framework.distribution)
+    for want in wants:
+        name = want.owner or os.path.basename(want.file or "")
+        if name and want.cuda_majors == (cuda_major,):
+            return name
     return Requirements.cuda_user
 
 
