@@ -1,6 +1,5 @@
 """`exec` from an empty home, with small libraries under NVIDIA's names."""
 
-import os
 import subprocess
 import sys
 

@@ -323,7 +323,7 @@ def test_settings_to_commit_give_the_same_set(cli, index, follow, tmp_path):
         (["troch"], "did you mean torch"),
         ([], "nothing to advise on"),
         (["-r", "absent.txt"], "absent.txt"),
-        (["torch =="], "no requirement"),
+        (["torch =="], "not a valid requirement"),
         (["torch", "--python", "two"], "--python two"),
         (["torch", "--torch-index", "nowhere"], "neither a valid"),
     ],

@@ -185,7 +185,8 @@ def test_an_extra_that_no_kind_has_does_not_refuse_the_rest(cli, tmp_path):
     add_package(make_venv(tmp_path / "venv"), "tensorflow", "2.19.1", requires=requires)
     plan = cli("resolve", "--for-binary", "venv", "--json", *H100).json
     assert "nccl" not in {wheel["component"] for wheel in plan["wheels"]}
-    assert "only what the program lacks" in plan["warnings"][0] and "2.99" in plan["warnings"][0]
+    assert "only the libraries that the program lacks" in plan["warnings"][0]
+    assert "2.99" in plan["warnings"][0]
 
 
 def test_export_refuses_a_cudnn_below_the_floor(cli, small_cu118, tmp_path):

@@ -51,15 +51,21 @@ PLANS = [
         "9.10.2.21",
         ["Kepler", "10.3 to 10.7 and 12.1 needs other wheels"],
     ),
-    (host("580.178.04", None), AUTO, "cu129", "9.10.2.21", ["cu129 does not run on Kepler"]),
+    (
+        host("580.178.04", None),
+        AUTO,
+        "cu129",
+        "9.10.2.21",
+        ["cu129 does not run on Kepler", "other"],
+    ),
     (host("590.48.01", None), AUTO, "cu131", "9.25.1.1", ["Volta (V100)"]),
-    (host("520.61.05", None), AUTO, "cu118", "9.1.0.70", ["Blackwell"]),
+    (host("520.61.05", None), AUTO, "cu118", "9.1.0.70", ["Blackwell", "other wheels"]),
     (
         host("580.178.04"),
         Choice("cu130"),
         "cu130",
         "9.19.0.56",
-        ["10.0 to 11.0 needs other wheels of cu130"],
+        ["Volta", "10.0 to 11.0 needs other"],
     ),
     (host("470.82.01", None), AUTO, "cu117", "8.5.0.96", [MINOR, "Hopper"]),
     (host(None, "7.0"), AUTO, "cu129", "9.10.2.21", ["525.60.13"]),
@@ -290,3 +296,35 @@ def test_needs_that_cannot_be_met(catalog, choice, needs, error, cause):
 )
 def test_why_an_installed_plan_cannot_run_elsewhere(catalog, machine, part):
     assert part in misfit(resolve(catalog, [host()], Choice("cu129")), machine)
+
+
+@pytest.mark.parametrize(
+    ("machine", "choice", "needs", "reason"),
+    [
+        (
+            host("535.104.05", "8.0"),
+            AUTO,
+            None,
+            "The driver supports up to CUDA 12.2, so using cu121.",
+        ),
+        (
+            host("580.178.04", "8.0"),
+            Choice(cuda="12.4"),
+            None,
+            "--cuda asks for 12.4, so using cu124.",
+        ),
+        (
+            host("580.178.04", "8.0"),
+            Choice(cudnn=8),
+            None,
+            "Using cu129, because cu130 has no cuDNN 8.",
+        ),
+        (host("580.178.04", "8.0"), AUTO, 11, "CuPy 13.6 needs CUDA 11, so using cu118."),
+        (host("580.178.04", "6.1"), AUTO, None, "6.1) is too old for CUDA 13.0"),
+        (host("550.144.03", "12.0"), AUTO, None, "12.0) is too new for CUDA 12.6"),
+        (host("580.178.04"), AUTO, None, "The GPU is unknown, so using cu129"),
+    ],
+)
+def test_the_reason_names_what_decided(catalog, machine, choice, needs, reason):
+    program = Requirements(needs, with_default=True, cuda_user="CuPy 13.6")
+    assert reason in resolve(catalog, [machine], choice, program).reason

@@ -54,8 +54,6 @@ class Requirements:
     """With nothing set, any environment that runs on the hosts will do."""
 
     cuda_major: int | None = None
-    cuda_user: str = field(default="the program", compare=False)
-    """What needs that major, as a message names it."""
     cudnn_major: int | None = None
     components: frozenset[str] = frozenset()
     libraries: frozenset[str] = frozenset()
@@ -79,6 +77,8 @@ class Requirements:
     notes: tuple[str, ...] = ()
     least: "Requirements | None" = None
     """What the program cannot run without, where these also hold what it can."""
+    cuda_user: str = field(default="the program", compare=False)
+    """What needs `cuda_major`, as a message names it."""
 
 
 ANYTHING = Requirements()

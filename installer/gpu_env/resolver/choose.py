@@ -247,9 +247,8 @@ def _why(
     if rival.problems:
         return f"Using {kind}, because {rival.problems[0]}."
     if fit.chances(rival.plan, hosts) < fit.chances(plan, hosts):
-        return (
-            f"The GPU is unknown, so using {kind}, which supports more GPUs than {rival.plan.kind}."
-        )
+        other = rival.plan.kind
+        return f"The GPU is unknown, so using {kind}, which supports more GPUs than {other}."
     return f"Using {kind}, the best of the kinds that fit {where}."
 
 
@@ -257,7 +256,10 @@ def _why_not(tried: Attempt, best: Plan, hosts: Sequence[Host]) -> str:
     if tried.problems:
         return tried.problems[0]
     if older := fit.behind(tried.plan, hosts):
-        return f"{tried.plan.kind} is newer than the driver's CUDA {older[0].cuda}, so {best.kind} is safer"
+        return (
+            f"{tried.plan.kind} is newer than the driver's CUDA {older[0].cuda} and would need "
+            f"minor-version compatibility, so {best.kind} is safer"
+        )
     if fit.chances(tried.plan, hosts) < fit.chances(best, hosts):
         return f"the GPU is unknown, and {best.kind} supports more GPUs"
     order = "is the site's own" if best.cuda == tried.plan.cuda else "is newer"

@@ -45,8 +45,8 @@ def obstacle(
     if host.glibc and support.glibc and numbers(host.glibc) < numbers(support.glibc):
         guess = " if it is like this host (see --glibc)" if "glibc" in host.assumed else ""
         return (
-            f"the operating system is too old: it has glibc {host.glibc}{guess}, "
-            f"and {subject} needs {support.glibc} or newer"
+            f"the operating system has glibc {host.glibc}{guess}, "
+            f"and {subject} needs glibc {support.glibc} or newer"
         )
     return None
 
@@ -176,7 +176,8 @@ def _unknown_gpu(plan: Plan, hosts: Sequence[Host], reach: Sequence[str]) -> lis
     if dropped := architectures.KNOWN.difference(archs, reach):
         risk = f"{plan.kind} does not run on {architectures.generations(dropped)}"
     else:
-        risk = f"these wheels of {plan.kind} run only on compute capability {architectures.spans(archs)}"
+        served = architectures.spans(archs)
+        risk = f"these wheels of {plan.kind} run only on compute capability {served}"
     notes = [
         f"the architecture of {listed(names)} is unknown, and {risk}; check it with --arch X.Y"
     ]

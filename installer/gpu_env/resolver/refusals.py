@@ -125,7 +125,8 @@ def _alone(kinds: Sequence[Manifest], host: Host, requirements: Requirements) ->
     if not right:
         return NoFitError(
             message,
-            cause=f"{requirements.cuda_user} needs CUDA {requirements.cuda_major}, which no kind holds",
+            cause=f"{requirements.cuda_user} needs CUDA {requirements.cuda_major}, "
+            "which no kind holds",
             hint="use a build of the program for another CUDA, or add a kind with --manifest",
         )
     return NoFitError(

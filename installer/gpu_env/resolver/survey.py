@@ -37,7 +37,10 @@ def _how_well(manifest: Manifest, plan: Plan, hosts: Sequence[Host]) -> str:
     if plan.traits.summary:
         return plan.traits.summary
     if older := fit.behind(plan, hosts):
-        return f"{plan.kind} is newer than the driver's CUDA {older[0].cuda}, and runs by minor-version compatibility"
+        return (
+            f"{plan.kind} is newer than the driver's CUDA {older[0].cuda}, "
+            "and runs by minor-version compatibility"
+        )
     if not fit.any_driver(hosts):
         floor = plan.support.min_driver
         return "no driver is known" + (
@@ -45,5 +48,8 @@ def _how_well(manifest: Manifest, plan: Plan, hosts: Sequence[Host]) -> str:
         )
     if fit.unchecked_gpus(hosts) and plan.support.archs:
         runs_on = architectures.spans(reach(manifest, hosts, WHOLE_KIND) or plan.support.archs)
-        return f"the driver supports {plan.kind}; the GPU is unknown, and needs compute capability {runs_on}"
+        return (
+            f"the driver supports {plan.kind}; the GPU is unknown, "
+            f"and its compute capability must be {runs_on}"
+        )
     return f"the driver and the GPU support {plan.kind} in full"

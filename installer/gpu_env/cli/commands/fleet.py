@@ -19,8 +19,8 @@ _DETECT_TIMEOUT, _SMOKE_TIMEOUT = 60, 300
 SECTION = Section.CLUSTERS
 
 
-# Short forms such as -p are left to `read_selection`: click would find one inside `-Aproject`.
-@click.command(context_settings={"ignore_unknown_options": True})
+# Short forms such as -p are read by hand, -h and -v too: click would find one inside `-Achem`.
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.option("--partition", metavar="NAME", help="Default: every node that has GPUs.")
 @click.option("--nodelist", metavar="LIST", help="Just these nodes, such as gpu[01-08].")
 @click.option("--exclude", metavar="LIST", help="Leave out these nodes.")
@@ -68,6 +68,9 @@ def command(
     from gpu_env.fleet.slurm.options import read_selection
     from gpu_env.fleet.survey import environment_for_nodes, exit_code, survey
 
+    if "-h" in srun_options:
+        click.echo(click.get_current_context().get_help())
+        return 0
     named = [f"--{name}={value}" for name, value in for_srun.items() if value is not None]
     verbose = verbose or "-v" in srun_options
     selection = read_selection([*(word for word in srun_options if word != "-v"), *named])

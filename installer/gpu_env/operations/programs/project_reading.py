@@ -45,9 +45,9 @@ def read_for(
     ]
     for name in sorted(suiting, key=lambda name: name not in locked)[:1]:
         chosen = read_project(paths, extras=[*extras, name])
-        note = f"taking the extra {name}, which suits {where} best of {names}"
+        note = f"taking the extra {name}, which suits {where}; the choices were {names}"
         return replace(chosen, notes=(*chosen.notes, note))
-    return replace(project, notes=(*project.notes, f"none of the extras {names} is taken"))
+    return replace(project, notes=(*project.notes, f"taking none of the extras {names}"))
 
 
 def _has_kernels(extra: GpuExtra, toolkits: Toolkits) -> bool:
