@@ -82,3 +82,11 @@ def test_fix_leaves_what_is_not_ours(tmp_path, cli):
     site = make_venv(tmp_path / "venv")
     add_torch(site, "2.7.1+cpu", None)
     assert "nothing was changed" in cli("doctor", "--fix", site.parents[2], code=1).err
+
+
+@pytest.mark.parametrize("options", [[], ["-v"]])
+def test_verbose_reaches_the_checks_of_a_fix(tmp_path, cli, sources, options):
+    program = executable(tmp_path / "main", needs=[RUNTIME])
+    said = cli("doctor", "--fix", *options, program, env=sources).err
+    assert ("this environment has no cublas" in said) == bool(options)
+    assert "cublas" in said and "did not run" in said

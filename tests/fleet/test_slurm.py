@@ -163,6 +163,9 @@ def test_smoke_runs_on_each_node_and_a_path_stays_text(slurm, tmp_path):
     assert ("driver-mismatch", "fail") in found["n2"][1]
     assert ("driver-mismatch", "fail") not in found["n1"][1]
     assert all("load" in dict(findings) for _, findings in found.values())
+    short, long = (fleet(slurm, "--env", prefix, *more, code=1).out for more in ([], ["-v"]))
+    assert "fail  driver-mismatch" in short and "fail  driver-mismatch" in long
+    assert 0 < short.count("\nskip  ") < long.count("\nskip  ")
 
 
 def test_a_failing_node_is_a_row(slurm):
