@@ -144,6 +144,8 @@ def test_a_failed_load_stops_it_until_the_check_passes(cli, checked, tmp_path):
     run = checked(broken + idle_libraries())
     first = run(env={"BREAK": 1}, code=1)
     assert "failed load" in first.err and (second := run(code=1)).out == ""
-    assert re.findall("`.*?`", second.err) == re.findall("`.*?`", first.err)
+    checks, _, refusal = first.err.partition("\nerror: ")
+    assert "\nfail  load" in checks
+    assert re.findall("`.*?`", second.err) == re.findall("`.*?`", refusal)
     cli(*shlex.split(re.findall("`gpu-env (smoke [^`]*)`", first.err)[-1]), code=5)
     assert mapped(run().out, "libcublas")
