@@ -152,7 +152,10 @@ def test_an_unknown_interpreter_takes_an_installed_environment(
         failed = execute(*command, code=None)
         assert failed.code and "cannot see what perl runs, so adding nothing" in failed.err
     plan = execute(*command, options=["--dry-run", "--json"]).json
-    assert "not known" in plan["reason"] and "--for-binary" in plan["warnings"][0]
+    assert (
+        "cannot tell what the command needs" in plan["reason"]
+        and "--for-binary" in plan["warnings"][0]
+    )
 
     cli("install", *small_cu118, "--kind=cu118", "--offline", "--no-smoke")
     result = execute(*command)
