@@ -143,7 +143,10 @@ def test_a_dry_run_changes_nothing_and_says_what_it_cannot_see(uv, tmp_path):
     before = sorted(tmp_path.rglob("*"))
     plan = uv("uv run load.py", cwd=clone, options=["--dry-run", "--json"]).json
     assert sorted(tmp_path.rglob("*")) == before
-    assert "not known" in plan["reason"] and "dry run does not start" in plan["warnings"][0]
+    assert (
+        "cannot tell what the command needs" in plan["reason"]
+        and "dry run does not start" in plan["warnings"][0]
+    )
     venv_that_lacks(clone / ".venv")
     plan = uv("uv run --project clone load.py", options=["--dry-run", "--json"]).json
     assert plan["kind"] == "cu118" and "--for-binary" in plan["warnings"][0]
