@@ -185,7 +185,8 @@ def test_an_extra_that_no_kind_has_does_not_refuse_the_rest(cli, tmp_path):
     add_package(make_venv(tmp_path / "venv"), "tensorflow", "2.19.1", requires=requires)
     plan = cli("resolve", "--for-binary", "venv", "--json", *H100).json
     assert "nccl" not in {wheel["component"] for wheel in plan["wheels"]}
-    assert "only what the program lacks" in plan["warnings"][0] and "2.99" in plan["warnings"][0]
+    assert "only the libraries that the program lacks" in plan["warnings"][0]
+    assert "2.99" in plan["warnings"][0]
 
 
 def test_export_refuses_a_cudnn_below_the_floor(cli, small_cu118, tmp_path):
@@ -201,7 +202,7 @@ def test_a_reused_environment_still_warns_of_a_loosened_pin(cli, small_cu118, dr
     linkage = {"needs": ["libcudnn.so.8"], "requires": ["nvidia-cudnn-cu11==8.5.0.96"]}
     add_package(make_venv(tmp_path / "venv"), "app", "1", **linkage)
     said = cli("exec", "--no-smoke", "--", "venv/bin/python", "-V", env=driver_535).err
-    assert "using cu118" in said and "==8.5.0.96, but cudnn 8.9.6.50 is taken" in said
+    assert "using cu118" in said and "==8.5.0.96, but gets cudnn 8.9.6.50" in said
 
 
 def test_a_projects_kind_downloads_nothing_for_packages_with_their_own_wheels(planned, tmp_path):
@@ -219,7 +220,7 @@ def test_a_projects_kind_downloads_nothing_for_packages_with_their_own_wheels(pl
         (Requirements(bounds=(Bound("cudnn", "==9.3.0.75", "a pin"),)), "a pin"),
         (Requirements(bounds=(Bound(None, "==11.8.0", "a pin"),)), "a pin"),
         (Requirements(kind="cu124"), "cu124 is asked for"),
-        (Requirements(with_default=True), "it lacks cccl, cufft"),
+        (Requirements(with_default=True), "the environment lacks cccl, cufft"),
     ],
 )
 def test_what_an_installed_plan_does_not_meet(catalog, requirements, words):

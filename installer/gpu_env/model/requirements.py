@@ -49,6 +49,8 @@ class Requirements:
     notes: tuple[str, ...] = ()
     least: "Requirements | None" = None
     """What the program cannot run without, where these also hold what it can."""
+    cuda_user: str = field(default="the program", compare=False)
+    """What needs `cuda_major`, as a message names it."""
 
 
 ANYTHING = Requirements()

@@ -1,5 +1,6 @@
 """From programs to what an environment must hold for them. Every command starts here."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -51,6 +52,7 @@ def requirements_of(programs: Sequence[Program], *, whole: bool = False) -> Requ
     return replace(
         found,
         symbols=tuple(symbol for symbol in symbols if whole or _is_ours_to_give(symbol, found)),
+        cuda_user=_cuda_user(programs, wants, found.cuda_major),
         bounds=tuple(dict.fromkeys(bounds)),
         aliases=dict(_aliases(programs, found.libraries)),
         least=least if least and least.components else None,
@@ -69,6 +71,19 @@ def from_wants(wants: Sequence[Want], about: Requirements | None = None) -> Requ
         libraries=frozenset(want.library for want in wants if want.library),
         bounds=tuple(dict.fromkeys(_bound(want) for want in wants if want.specifier)),
     )
+
+
+def _cuda_user(programs: Sequence[Program], wants: Sequence[Want], cuda_major: int | None) -> str:
+    """The framework, or else the package or file, that ties the programs to this major."""
+    for program in programs:
+        for framework in program.frameworks:
+            if framework.cuda and major(framework.cuda) == cuda_major:
+                return str(framework.distribution)
+    for want in wants:
+        name = want.owner or os.path.basename(want.file or "")
+        if name and want.cuda_majors == (cuda_major,):
+            return name
+    return Requirements.cuda_user
 
 
 def _swap(program: Program) -> PackageChange | None:
