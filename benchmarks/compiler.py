@@ -22,7 +22,7 @@ RUNS = 5
 def commands():
     ours = [*GPU_ENV, "install", "--kind=cu126", "--no-smoke", "--only"]
     plan = gpu_env.resolve("cu126", only=["compiler"])
-    same = [f"{one.name}={one.version}" for one in plan.components["compiler"]]
+    same = [f"{wheel.name}={wheel.version}" for wheel in plan.components["compiler"]]
     mamba = ["micromamba", "create", "-qy", "-n", "cuda", "-c", "conda-forge"]
     return {
         "gpu-env, compiler": [*ours, "runtime,compiler"],

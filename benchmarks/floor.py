@@ -57,7 +57,7 @@ def receive_and_hash(wheel):
 
 def inflate_and_write(wheel, output):
     with zipfile.ZipFile(wheel) as archive, wheel.open("rb") as file:
-        for member in (one for one in archive.infolist() if one.compress_type):
+        for member in (member for member in archive.infolist() if member.compress_type):
             file.seek(member.header_offset + 26)
             file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
             inflater = IgzipDecompressor(flag=DECOMP_DEFLATE)

@@ -90,7 +90,10 @@ CASES = {
     "hosts, fleet report": (fleet_report, 300),
     "files, install": (installing, 500),
     "files, verify": (partial(installed_files, "verify"), 500),
-    **{f"environments, {one}": (partial(environments, one), 10) for one in ("list", "gc")},
+    **{
+        f"environments, {command}": (partial(environments, command), 10)
+        for command in ("list", "gc")
+    },
 }
 
 

@@ -127,10 +127,10 @@ def smoke(
         environment = open_environment(_reference(env))
         findings = _smoke.smoke(environment, only=only, device=device, data=data)
     else:
-        from gpu_env.operations.programs.stack import smoke_stack
+        from gpu_env.operations.programs.smoke_frameworks import smoke_frameworks
 
         where = (_expanded(python), _reference(env), Reporter())
-        findings = smoke_stack(*where, only=only, device=device, data=data)
+        findings = smoke_frameworks(*where, only=only, device=device, data=data)
     if report:
         write_junit(report, environment.name if python is None else os.fspath(python), findings)
     return findings
@@ -184,8 +184,8 @@ def _target(target: Target | None) -> Target:
 
 
 def _words(words: Iterable[str]) -> tuple[str, ...]:
-    each = words.split(",") if isinstance(words, str) else words
-    return tuple(word.strip().lower() for word in each)
+    parts = words.split(",") if isinstance(words, str) else words
+    return tuple(word.strip().lower() for word in parts)
 
 
 def _expanded(path: StrPath) -> Path:

@@ -12,10 +12,10 @@ from gpu_env.activation.modules.publish import write_modules
 from gpu_env.activation.owned import write_all
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix.record import load
-from gpu_env.prefix.variables import SETTINGS, activated
+from gpu_env.prefix.variables import ASSIGNMENTS, activated
 from tests.support.environments import make_environment
 
-VARIABLES = [setting.variable for setting in SETTINGS if setting.variable != "PATH"]
+VARIABLES = [assignment.variable for assignment in ASSIGNMENTS if assignment.variable != "PATH"]
 STARTS = {
     "unset": {},
     "empty": dict.fromkeys(VARIABLES, ""),
@@ -35,8 +35,8 @@ def public(state):
 
 def full_prefix(prefix, template, folder):
     """Write the modules `full` and `auto`, of a prefix that can serve every setting."""
-    for setting in SETTINGS:
-        (prefix / setting.needs).mkdir(parents=True, exist_ok=True)
+    for assignment in ASSIGNMENTS:
+        (prefix / assignment.needs).mkdir(parents=True, exist_ok=True)
     (prefix / "gpu-env.json").write_text("{}")
     environment = replace(load(template), name="full", prefix=prefix)
     texts = modulefiles([environment], environment)

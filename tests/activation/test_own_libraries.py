@@ -15,7 +15,7 @@ from gpu_env.operations.programs.library_links import links_folder
 from gpu_env.prefix import record
 from gpu_env.prefix.foreign import foreign_files
 from gpu_env.prefix.shells import activation_code
-from gpu_env.prefix.variables import LIBDEVICE, SPARE_STARTUP, STARTUP, activated, settings_of
+from gpu_env.prefix.variables import LIBDEVICE, SPARE_STARTUP, STARTUP, activated, assignments_of
 from tests.support.environments import make_environment
 from tests.support.needs import require
 from tests.support.programs import executable, library
@@ -208,7 +208,7 @@ def test_a_shell_puts_the_active_venv_first_until_it_leaves(
     toolkits, project, tmp_path, shell, age
 ):
     prefix = str(toolkits[age])
-    (tmp_path / "code").write_text(activation_code(shell, prefix, settings_of(prefix)))
+    (tmp_path / "code").write_text(activation_code(shell, prefix, assignments_of(prefix)))
     enter = evaluate(shell, "/bin/cat code")
     start = {"VIRTUAL_ENV": str(project.root), "LD_LIBRARY_PATH": "", "PYTHONPATH": ""}
 

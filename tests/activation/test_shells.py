@@ -5,13 +5,13 @@ import pytest
 from gpu_env.model.prefix_paths import POCL_CONFIG
 from gpu_env.prefix.shells import activation_code
 from gpu_env.prefix.shells.scripts import prefix_scripts
-from gpu_env.prefix.variables import SETTINGS, activated, settings_of
+from gpu_env.prefix.variables import ASSIGNMENTS, activated, assignments_of
 from tests.support.shells import SHELLS, assign, evaluate, run_steps
 
 FULL = ["version.txt", "lib/l.so", "include/h.h", "bin/nvcc", "nvvm/libdevice/libdevice.10.bc"]
 FULL += ["etc/python/ask-venv.sh", "lib/stubs/libcuda.so"]
 SMALL = ["lib/l.so", "etc/OpenCL/vendors/pocl.icd"]
-VARIABLES = [setting.variable for setting in SETTINGS if setting.variable != "PATH"]
+VARIABLES = [assignment.variable for assignment in ASSIGNMENTS if assignment.variable != "PATH"]
 STARTS = {
     "unset": {},
     "empty": dict.fromkeys(VARIABLES, ""),
@@ -30,7 +30,7 @@ def make_prefix(prefix, files):
 
 
 def activate(shell, folder, name, prefix):
-    (folder / name).write_text(activation_code(shell, prefix, settings_of(prefix)))
+    (folder / name).write_text(activation_code(shell, prefix, assignments_of(prefix)))
     return evaluate(shell, f"/bin/cat {name}")
 
 
@@ -39,8 +39,11 @@ def activate(shell, folder, name, prefix):
 def test_activating_again_or_over_another_leaves_one_and_deactivating_none(tmp_path, shell, start):
     first = make_prefix(tmp_path / HOSTILE, FULL)
     second = make_prefix(tmp_path / "second", SMALL)
-    one, two = activate(shell, tmp_path, "one", first), activate(shell, tmp_path, "two", second)
-    steps = [one, one, two, "gpu_env_deactivate", "gpu_env_deactivate"]
+    enter_first, enter_second = (
+        activate(shell, tmp_path, "one", first),
+        activate(shell, tmp_path, "two", second),
+    )
+    steps = [enter_first, enter_first, enter_second, "gpu_env_deactivate", "gpu_env_deactivate"]
 
     session = run_steps(shell, steps, tmp_path, STARTS[start])
 
@@ -132,8 +135,11 @@ def test_only_what_the_prefix_can_serve_is_set_and_no_list_gains_an_empty_elemen
 def test_pocls_method_yields_to_the_users_own(tmp_path, shell, own):
     name = "POCL_WORK_GROUP_METHOD"
     cpu, other = make_prefix(tmp_path / "cpu", [POCL_CONFIG]), make_prefix(tmp_path / "b", SMALL)
-    one, two = activate(shell, tmp_path, "one", cpu), activate(shell, tmp_path, "two", other)
-    steps = [one, one, two, one, "gpu_env_deactivate"]
+    enter_first, enter_second = (
+        activate(shell, tmp_path, "one", cpu),
+        activate(shell, tmp_path, "two", other),
+    )
+    steps = [enter_first, enter_first, enter_second, enter_first, "gpu_env_deactivate"]
 
     session = run_steps(shell, steps, tmp_path, {} if own is None else {name: own})
 
@@ -148,7 +154,7 @@ def test_activating_takes_out_a_loaded_module_and_deactivating_puts_it_back(tmp_
     module, other = make_prefix(tmp_path / "it's", FULL), make_prefix(tmp_path / "other", SMALL)
     loaded = activated(module, {"PATH": "/usr/bin:/bin", "CPATH": "/mine"})
     del loaded["GPU_ENV_ACTIVE"]
-    names = ":".join(setting.variable for setting in settings_of(module))
+    names = ":".join(assignment.variable for assignment in assignments_of(module))
     loaded |= {"GPU_ENV_MODULE": module, "GPU_ENV_MODULE_SET": names}
     step = activate(shell, tmp_path, "one", other)
 

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from gpu_env.catalog.kinds import load_catalog
-from gpu_env.catalog.site import site_manifest
+from gpu_env.catalog.own_kind import site_manifest
 from gpu_env.model.errors import InputError
 from gpu_env.vendors.nvidia.components import component_of
 from tests.support.wheels import build_wheel

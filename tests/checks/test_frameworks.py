@@ -58,7 +58,7 @@ def test_with_no_gpu_nothing_passes(cli, tmp_path):
     add_package(site, "onnxruntime", "1.23.0")
     add_package(site, "faster-whisper", "1.2.1")
     findings = cli("smoke", "--python", "venv/bin/python", "--json", code=5).json["findings"]
-    assert [(one["id"], one["status"]) for one in findings] == [("torch", "skip")]
+    assert [(finding["id"], finding["status"]) for finding in findings] == [("torch", "skip")]
 
 
 def test_bad_input(cli, tmp_path):

@@ -17,7 +17,7 @@ from gpu_env.catalog.kinds import load_catalog
 from gpu_env.checks.cuda.api import cublas, cudnn
 from gpu_env.checks.cuda.api.binding import Api
 from gpu_env.checks.cuda.registry import OPTIONAL, can_call
-from gpu_env.fetch.settings import load_settings
+from gpu_env.fetch.config import load_network_config
 from gpu_env.vendors.nvidia.status_codes import CAUSES
 from tests.support.needs import require
 from tools.manifests.index import Index, open_remote
@@ -81,7 +81,7 @@ def wheels(kind, *components):
 def complaints(tmp_path_factory):
     """What the compiler says against some claims, given one wheel of a kind."""
     require("g++")
-    index = Index(load_settings().indexes[0])
+    index = Index(load_network_config().indexes[0])
 
     @functools.cache
     def headers(name, filename):

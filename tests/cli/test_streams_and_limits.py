@@ -59,7 +59,9 @@ def test_our_own_missing_dependency_is_not_blamed_on_a_driver(tmp_path):
     (tmp_path / "a.icd").write_text(f"{driver}\n")
     variables = f"PYTHONPATH={tmp_path} OCL_ICD_VENDORS={tmp_path}/"
     result = in_shell(f'{variables} "$@"', "doctor", "--json")
-    (finding,) = [one for one in result.json["findings"] if one["id"].startswith("opencl")]
+    (finding,) = [
+        finding for finding in result.json["findings"] if finding["id"].startswith("opencl")
+    ]
     assert (
         finding["status"] == "skip" and "incomplete: No module named 'numpy'" in finding["summary"]
     )

@@ -41,7 +41,9 @@ def first(cli):
         findings = result.json["findings"]
         if status != "fail":
             findings = result.findings(id)
-        assert [(one["id"], one["status"]) for one in findings[:1]] == [(id, status)], result.out
+        assert [(finding["id"], finding["status"]) for finding in findings[:1]] == [(id, status)], (
+            result.out
+        )
         return findings[0]
 
     return run

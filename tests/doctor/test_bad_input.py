@@ -13,13 +13,13 @@ from gpu_env.model.errors import InputError
 from gpu_env.programs import contents
 from gpu_env.programs.elf import BadElf, ElfReader
 from gpu_env.programs.inspection import inspect
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
 from tests.support.programs import executable, library, mapped, opening
 from tests.support.users import ALICE, public_folder
 from tests.support.wheels import build_wheel
 
 CUBLAS = "libcublas.so.11"
-SYSTEM = read_loader_settings({})
+SYSTEM = read_loader_paths({})
 
 
 @pytest.fixture(scope="module")

@@ -6,14 +6,14 @@ import subprocess
 import pytest
 
 from gpu_env.programs.inspection import inspect
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
 from tests.support.programs import executable, failures, library, mapped
 
 
 def versioned(path, *versions):
     path.parent.mkdir(parents=True, exist_ok=True)
     script = path.with_name("versions")
-    script.write_text("".join(f"{one} {{ f{n}; }};" for n, one in enumerate(versions)))
+    script.write_text("".join(f"{version} {{ f{n}; }};" for n, version in enumerate(versions)))
     source = "".join(f"void f{n}(void) {{}}" for n in range(len(versions)))
     return library(path, source=source, flags=[f"-Wl,--version-script={script}"])
 
@@ -64,7 +64,7 @@ def test_the_caches_first_entry_is_gone(tmp_path):
     folders = [copy.parent for copy in copies]
     subprocess.run(["/sbin/ldconfig", "-X", "-C", cache, "-f", os.devnull, *folders], check=True)
     program = executable(tmp_path / "main", needs=["libcublas.so.11"])
-    system = read_loader_settings({}, str(cache))
+    system = read_loader_paths({}, str(cache))
 
     def answer():
         return next(k.found for _, k in inspect(program, system).links() if "cublas" in k.name)

@@ -9,7 +9,7 @@ from gpu_env.doctor.diagnoses.ranking import diagnose
 from gpu_env.doctor.library_tree import tree
 from gpu_env.doctor.logs import read_log
 from gpu_env.programs.inspection import inspect
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
 from tests.support.large_venvs import SHAPES, large_venv
 from tests.support.programs import needs_of
 from tests.support.work import steps
@@ -21,8 +21,8 @@ def test_a_venvs_diagnosis(tmp_path, monkeypatch, shape):
     seen = []
     monkeypatch.setattr(report, "diagnose", lambda evidence, _: seen.append(evidence) or [])
     report.doctor(venvs[:1])
-    programs = [inspect(venv, read_loader_settings({})) for venv in venvs]
-    small, large = (steps(diagnose, replace(seen[0], programs=(one,))) for one in programs)
+    programs = [inspect(venv, read_loader_paths({})) for venv in venvs]
+    small, large = (steps(diagnose, replace(seen[0], programs=(program,))) for program in programs)
     assert large < 11 * small
     assert steps(tree, programs[1]) < 11 * steps(tree, programs[0])
 
@@ -47,7 +47,9 @@ def test_harmless_lines_do_not_hide_the_last(line):
         "failed to open libnvrtc.so.12\ncuInit returned 803\n"
     )
     assert {"libcudnn.so.8", "libnvrtc.so.12"} <= set(log.missing)
-    assert [one.meaning.codes for one in log.messages if not one.meaning.vague] == [(803,)]
+    assert [message.meaning.codes for message in log.messages if not message.meaning.vague] == [
+        (803,)
+    ]
     assert steps(read_log, "".join(noise)) < 11 * steps(read_log, "".join(noise[:600]))
 
 

@@ -175,7 +175,9 @@ def test_musl_is_one_failure(tmp_path, monkeypatch):
 
     monkeypatch.setattr(os, "confstr", refuse)
     [finding] = [
-        one for one in doctor([library(tmp_path / "a.so")]).findings if one.status == "fail"
+        finding
+        for finding in doctor([library(tmp_path / "a.so")]).findings
+        if finding.status == "fail"
     ]
     assert finding.id == "host-unsupported"
     assert "musl" in finding.summary and "container" in finding.fix

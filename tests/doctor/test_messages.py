@@ -106,7 +106,7 @@ def test_the_host_chooses_the_cause(tmp_path, gpu, libs, id):
 def test_a_driver_that_fails_here_explains_a_program_that_saw_no_gpu(tmp_path):
     host = {"driver": "535.104.05", "cuda": "12.2", "gpu": "A100", "arch": "8.0", "cuinit": 802}
     findings = findings_for({"log": "torch.cuda.is_available() is False", "host": host}, tmp_path)
-    assert [one["id"] for one in findings] == ["driver-not-ready"]
+    assert [finding["id"] for finding in findings] == ["driver-not-ready"]
     assert "fabric manager" in findings[0]["summary"]
 
 

@@ -254,7 +254,9 @@ def test_a_bare_icd_name_is_looked_up_among_the_vendors(tmp_path, vendors, monke
     write_icds(vendors, one=stand_in(tmp_path / "libone.so"))
     monkeypatch.setenv("OPENCL_VENDOR_PATH", str(vendors))
     monkeypatch.setenv("OCL_ICD_VENDORS", "one.icd")
-    assert gather().devices and not [one for one in diagnose(gather()) if one.status == "fail"]
+    assert gather().devices and not [
+        finding for finding in diagnose(gather()) if finding.status == "fail"
+    ]
 
 
 @pytest.mark.parametrize(("end", "more", "id"), [("", "", "no-icd"), ("/", "#\n", "bad-icd")])
@@ -263,6 +265,8 @@ def test_what_cudas_loader_cannot_read(tmp_path, vendors, monkeypatch, end, more
     for name in ("libOpenCL.so.1", "libcudart.so.12"):
         library(tmp_path / "cuda" / name)
     monkeypatch.setenv("OCL_ICD_VENDORS", f"{vendors}{end}")
-    assert "fail" not in [one.status for one in diagnose(gather())]
+    assert "fail" not in [finding.status for finding in diagnose(gather())]
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "cuda"))
-    assert (f"opencl-{id}", "fail") in [(one.id, one.status) for one in diagnose(gather())]
+    assert (f"opencl-{id}", "fail") in [
+        (finding.id, finding.status) for finding in diagnose(gather())
+    ]

@@ -28,7 +28,11 @@ def venv(site):
 def declare(site, name, *requirements):
     folder = site / f"{name}-1.0.dist-info"
     folder.mkdir()
-    lines = [f"Name: {name}", "Version: 1.0", *(f"Requires-Dist: {one}" for one in requirements)]
+    lines = [
+        f"Name: {name}",
+        "Version: 1.0",
+        *(f"Requires-Dist: {requirement}" for requirement in requirements),
+    ]
     (folder / "METADATA").write_text("\n".join(lines))
     (folder / "RECORD").write_text(f"{name}/__init__.py,,\n")
 

@@ -35,7 +35,7 @@ def test_tries_that_end_well_raise_no_alarm(tmp_path, cli, driver_535, until_see
         "gpu-use"
     ]
     assert "on the CPU" in result.err
-    loaded = {one["name"]: one["rule"] for one in result.json["programs"][0]["libraries"]}
+    loaded = {row["name"]: row["rule"] for row in result.json["programs"][0]["libraries"]}
     assert loaded == dict.fromkeys(["libcuda.so.1", "libcublas.so.11"], "LD_LIBRARY_PATH")
 
 

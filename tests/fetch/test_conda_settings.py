@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import trustme
 
-from gpu_env.fetch.conda_settings import load_conda_settings
+from gpu_env.fetch.conda_config import load_conda_config
 from tests.support.archives import build_archive, file, pin, write_manifest
 from tests.support.index import Index
 from tests.support.settings import save
@@ -37,7 +37,7 @@ def name_a_mirror(*names):
 
 
 def mirror():
-    return load_conda_settings().addresses("c")[0].removeprefix("/").removesuffix("/c")
+    return load_conda_config().addresses("c")[0].removeprefix("/").removesuffix("/c")
 
 
 def test_the_files_count_in_micromambas_order(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.settings import PYPI, load_settings
+from gpu_env.fetch.config import PYPI, load_network_config
 from gpu_env.model.errors import InputError
 from tests.support.index import Index
 from tests.support.settings import save
@@ -71,23 +71,23 @@ def test_pips_and_uvs_settings_name_the_index(monkeypatch, tmp_path, where, text
         monkeypatch.setenv(where, text.format(url=url))
     else:
         save(tmp_path / where, text.format(url=url))
-    assert load_settings().indexes[0] == url
-    assert load_settings("https://named.test").indexes == ("https://named.test",)
+    assert load_network_config().indexes[0] == url
+    assert load_network_config("https://named.test").indexes == ("https://named.test",)
 
 
 def test_with_no_settings_it_is_pypi_and_no_index_means_none(monkeypatch):
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("UV_NO_CONFIG", "1")
-    assert load_settings().indexes == (PYPI,)
+    assert load_network_config().indexes == (PYPI,)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    assert load_settings().indexes == ()
+    assert load_network_config().indexes == ()
 
 
 @pytest.mark.parametrize("name", ["config/pip/pip.conf", "config/uv/uv.toml"])
 def test_broken_settings_are_named_and_not_quoted(tmp_path, name):
     save(tmp_path / name, f"index-url = https://{LOGIN}@mirror.test")
     with pytest.raises(InputError) as caught:
-        load_settings()
+        load_network_config()
     assert name in str(caught.value) and "s3cr" not in str(caught.value)
 
 

@@ -10,7 +10,7 @@ import ssl
 import pytest
 import trustme
 
-from gpu_env.fetch.settings import load_settings
+from gpu_env.fetch.config import load_network_config
 from gpu_env.model.errors import InputError
 from tests.support.index import Index
 from tests.support.settings import save
@@ -128,14 +128,14 @@ def test_another_users_uv_settings_are_refused(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path / "mine")
     save(tmp_path / name, "[tool.uv]\npackage = true" if "py" in name else "native-tls = true")
     os.chown(tmp_path / name, ALICE, ALICE)
-    assert REMOTE not in load_settings().indexes
+    assert REMOTE not in load_network_config().indexes
     save(tmp_path / name, FILES[name](REMOTE).replace("default", "explicit"))
-    assert REMOTE not in load_settings().indexes
+    assert REMOTE not in load_network_config().indexes
     save(tmp_path / name, FILES[name](REMOTE))
     with pytest.raises(InputError, match=f"belongs to user {ALICE}"):
-        load_settings()
+        load_network_config()
     monkeypatch.setenv("GPU_ENV_TRUST", str(tmp_path))
-    assert REMOTE in load_settings().indexes
+    assert REMOTE in load_network_config().indexes
 
 
 @needs_root
@@ -144,12 +144,12 @@ def test_another_users_workspace_cannot_hide_a_projects_index(tmp_path, monkeypa
     os.chown(tmp_path / "pyproject.toml", ALICE, ALICE)
     save(tmp_path / "mine/pyproject.toml", corp(REMOTE, "tool.uv.index"))
     monkeypatch.chdir(tmp_path / "mine")
-    assert REMOTE in load_settings().indexes
+    assert REMOTE in load_network_config().indexes
 
 
 def test_a_large_pyproject_stops_an_install_only_if_uv_is_in_it(tmp_path):
     save(tmp_path / "pyproject.toml", "#" * 1_100_000)
-    assert load_settings().offline is None
+    assert load_network_config().offline is None
     save(tmp_path / "pyproject.toml", "#" * 1_100_000 + "\n[tool.uv]\noffline = true")
     with pytest.raises(InputError, match="larger than"):
-        load_settings()
+        load_network_config()

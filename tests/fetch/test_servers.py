@@ -132,7 +132,9 @@ def test_others_progress_keeps_a_request_alive_and_does_not_shorten_its_pauses()
 
     def attempt():
         if len(pauses) < 8:
-            raise retry.Hiccup("the server answered 429", wait=60 if len(pauses) == 7 else 0)
+            raise retry.TransientError(
+                "the server answered 429", wait=60 if len(pauses) == 7 else 0
+            )
 
     retry.persist(attempt, "http://me:secret@host/a", stop, notes, overall=lambda: len(pauses))
     assert pauses == [0.1, 0.4, 1, 2, 4, 4, 4, 60]

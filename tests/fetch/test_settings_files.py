@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gpu_env.fetch.settings import load_settings
+from gpu_env.fetch.config import load_network_config
 from gpu_env.model.errors import InputError
 from tests.support.settings import save
 
@@ -14,8 +14,8 @@ pytestmark = pytest.mark.usefixtures("no_settings")
 PIP = "config/pip/pip.conf"
 LONG_KEY = "a." * 20_000 + "a = 1\n"
 READ = """
-from gpu_env.fetch.conda_settings import load_conda_settings
-from gpu_env.fetch.settings import load_settings
+from gpu_env.fetch.conda_config import load_conda_settings
+from gpu_env.fetch.config import load_settings
 from gpu_env.model.errors import InputError
 try:
     load_settings(), load_conda_settings()
@@ -49,13 +49,13 @@ def test_a_costly_file_is_read_or_refused_in_little_memory(tmp_path, case):
 def test_an_absent_file_that_uv_is_told_to_read_is_an_error(monkeypatch):
     monkeypatch.setenv("UV_CONFIG_FILE", "absent.toml")
     with pytest.raises(InputError, match=r"absent\.toml"):
-        load_settings()
+        load_network_config()
 
 
 def test_a_broken_pyproject_is_an_error_only_if_it_may_say_where_to_look(tmp_path):
     save(tmp_path / "pyproject.toml", "[tool.uv]\npackage\xa0= true")
-    assert load_settings().offline is None
+    assert load_network_config().offline is None
     save(tmp_path / "pyproject.toml", "[tool.uv]\noffline\xa0= true")
     with pytest.raises(InputError) as caught:
-        load_settings()
+        load_network_config()
     assert caught.value.cause == "it is not valid TOML (at line 2)"

@@ -151,7 +151,7 @@ def test_a_report_that_shows_its_platform(read, text, platform):
 
 def interleaved(first, second):
     pairs = zip(first.splitlines()[2:], second.splitlines(), strict=False)
-    return "".join(f"{one}\n{other}\n" for one, other in pairs)
+    return "".join(f"{line}\n{other}\n" for line, other in pairs)
 
 
 @pytest.mark.parametrize(

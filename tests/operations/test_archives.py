@@ -128,9 +128,9 @@ def test_a_missing_package_names_the_setting(cli, server):
 
 
 def test_no_package_writes_through_the_link_of_another(cli, tmp_path):
-    one = build_archive(tmp_path, "a-1-0.conda", [file("bin/x"), symlink("share", "bin")])
-    two = build_archive(tmp_path, "b-1-0.conda", [symlink("share/y", "../bin/x")])
-    write_manifest(tmp_path / "site.toml", {"tools": [pin(one), pin(two)]})
+    first = build_archive(tmp_path, "a-1-0.conda", [file("bin/x"), symlink("share", "bin")])
+    second = build_archive(tmp_path, "b-1-0.conda", [symlink("share/y", "../bin/x")])
+    write_manifest(tmp_path / "site.toml", {"tools": [pin(first), pin(second)]})
     options = ("--manifest", "site.toml", "--kind", "site", "--wheelhouse", tmp_path, "--offline")
     assert "share is a folder in one" in cli("install", *options, *TARGET, code=1).err
 

@@ -166,7 +166,7 @@ class Machine(RuleBasedStateMachine):
     def gc(self, home):
         self.enter(home)
         known = [self.expected.get(Path(prefix)) for prefix in registry.registered().values()]
-        wheels = (w for one in filter(None, known) for w in self.plans[one.components].wheels)
+        wheels = (w for state in filter(None, known) for w in self.plans[state.components].wheels)
         store, other = Store(self.root / home), Store(self.root / {"one": "two"}.get(home, "one"))
         needed, others = {wheel.payload for wheel in wheels} & store.payloads(), other.payloads()
         collect_garbage(QUIET)

@@ -21,7 +21,7 @@ from gpu_env.model.requirements import ANYTHING
 from gpu_env.model.versions import leading_numbers
 from gpu_env.operations.export import selection
 from gpu_env.operations.programs import runtime_sync
-from gpu_env.operations.programs.situation import Situation
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.programs.inspection import inspect_all
 from gpu_env.programs.requirements import requirements_of
 from gpu_env.resolver.choose import resolve
@@ -112,7 +112,7 @@ def plans(catalog):
 @pytest.fixture(autouse=True)
 def undamaged(monkeypatch):
     """The environments here are only records."""
-    monkeypatch.setattr("gpu_env.operations.programs.situation.power_cut_damage", lambda _: None)
+    monkeypatch.setattr("gpu_env.operations.programs.workload.power_cut_damage", lambda _: None)
 
 
 def serves(name, plan):
@@ -126,7 +126,7 @@ def serves(name, plan):
 def situation_of(programs, catalog, machine):
     lacking = requirements_of(programs) if programs else ANYTHING
     requirements = with_options(catalog, Choice(), lacking)
-    return Situation(programs, lacking, requirements, Choice(), catalog, [machine])
+    return Workload(programs, lacking, requirements, Choice(), catalog, [machine])
 
 
 def succeeds(function, *arguments):
@@ -139,37 +139,37 @@ def succeeds(function, *arguments):
 @seeded
 def test_a_new_plan_serves_whichever_command_made_it(catalog, programs, plans, seed):
     name, machine, _ = draw(seed, plans)
-    situation = situation_of([programs[name]], catalog, machine)
+    workload = situation_of([programs[name]], catalog, machine)
     try:
         whole = resolve(catalog, [machine], Choice(), requirements_of([programs[name]], whole=True))
     except NoFitError:
-        assert not succeeds(resolve, catalog, [machine], Choice(), situation.lacking)
+        assert not succeeds(resolve, catalog, [machine], Choice(), workload.lacking)
         return
-    smallest = situation.smallest_plan()
+    smallest = workload.smallest_plan()
     assert smallest.wheels == whole.wheels
-    assert serves(name, whole) and not misfit(whole, machine) and not situation.shortfall(whole)
+    assert serves(name, whole) and not misfit(whole, machine) and not workload.shortfall(whole)
 
 
 @seeded
 def test_they_accept_the_same_installed_plans(catalog, programs, plans, tmp_path, seed):
     name, machine, installed = draw(seed, plans)
     program = programs[name]
-    situation = situation_of([program], catalog, machine)
+    workload = situation_of([program], catalog, machine)
     able = []
     for environment in installed:
         plan = environment.plan
         is_able = serves(name, plan) and not misfit(plan, machine)
         able += [environment.name] if is_able else []
-        exports = succeeds(selection._check, environment, situation.lacking, [])
+        exports = succeeds(selection._check, environment, workload.lacking, [])
         assert exports == serves(name, plan)
         lock = tmp_path / "pylock.gpu.toml"
         lock.write_text(lock_text(plan, {w: f"https://x.test/{w.filename}" for w in plan.wheels}))
         assert (
-            succeeds(runtime_sync._kept, situation, lock, read_lock(lock), True, Reporter())
+            succeeds(runtime_sync._kept, workload, lock, read_lock(lock), True, Reporter())
             == is_able
         )
 
-    taken = situation._best(installed, None, None)
+    taken = workload._best(installed, None, None)
     assert taken.name in able if able else taken is None
     evidence = Evidence(
         machine,

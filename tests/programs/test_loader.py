@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from gpu_env.programs.inspection import inspect
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
 from tests.support.programs import executable, library, mapped
 
 NAMES = [f"libpart{letter}.so.1" for letter in "abcd"]
@@ -83,7 +83,7 @@ def test_random_layouts_load_as_the_real_loader_loads_them(builds, tmp_path, mon
         program, environ = _lay_out(random.Random(seed), root, *builds)
         monkeypatch.chdir(root)
         real = subprocess.run([program], env=environ, capture_output=True, text=True)
-        links = [link for _, link in inspect(program, read_loader_settings(environ)).links()]
+        links = [link for _, link in inspect(program, read_loader_paths(environ)).links()]
         unmet = [link.name for link in links if not link.found]
         if real.returncode == 0:
             ours = {link.found.real for link in links if link.found and link.name in NAMES}
@@ -99,7 +99,7 @@ def test_random_layouts_load_as_the_real_loader_loads_them(builds, tmp_path, mon
 def test_the_cache_reads_as_ldconfig_prints_it():
     printed = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True).stdout
     rows = re.findall(r"^\t(\S+) \((?![^)]*hwcap).*\) => (.+)$", printed, re.MULTILINE)
-    cache = read_loader_settings({}).cache
+    cache = read_loader_paths({}).cache
     assert sorted(rows) == sorted((name, path) for name in cache for path in cache[name]) != []
 
 
@@ -107,12 +107,12 @@ def test_the_cache_reads_as_ldconfig_prints_it():
 def test_a_cache_that_is_cut_short_is_ignored(tmp_path, kept):
     with open("/etc/ld.so.cache", "rb") as whole:
         (tmp_path / "cache").write_bytes(whole.read(kept))
-    assert read_loader_settings({}, str(tmp_path / "cache")).cache == {}
+    assert read_loader_paths({}, str(tmp_path / "cache")).cache == {}
 
 
 def test_a_file_without_sections_reads_the_same(tmp_path):
     program = executable(tmp_path / "main", needs=["libcublas.so.11"], runpath="$ORIGIN/lib")
     wanted = library(tmp_path / "lib/libcublas.so.11")
     program.write_bytes(_patched(_patched(program.read_bytes(), 40, bytes(8)), 60, bytes(4)))
-    link = inspect(program, read_loader_settings({})).loads[0].links[0]
+    link = inspect(program, read_loader_paths({})).loads[0].links[0]
     assert (link.found.path, link.rule) == (str(wanted), "RUNPATH")

@@ -10,7 +10,7 @@ from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.versions import major
 from gpu_env.programs import markers
 from gpu_env.programs.inspection import inspect
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
 from gpu_env.programs.metadata import read
 from gpu_env.vendors.nvidia import sonames
 from gpu_env.vendors.nvidia.components import WITH_LIBRARIES
@@ -87,7 +87,7 @@ def test_metadata_is_the_last_resort(tmp_path):
     ],
 )
 def test_metadata_lines(line, wants):
-    found = read(line, markers.of_wheel("a-1-py3-none-any.whl")).wants
+    found = read(line, markers.of_wheel("a-1-py3-none-any.whl")).needs
     assert [(want.component, want.cuda_majors) for want in found] == wants
 
 
@@ -115,7 +115,7 @@ def wheel_requiring(folder, *lines, tags="cp311-cp311-manylinux2014_x86_64"):
     ],
 )
 def test_bounds_and_markers(tmp_path, versions, cudnn):
-    wheel = wheel_requiring(tmp_path, *(f"nvidia-cudnn-cu12{one}" for one in versions))
+    wheel = wheel_requiring(tmp_path, *(f"nvidia-cudnn-cu12{version}" for version in versions))
     assert needs_of([wheel]).cudnn_major == cudnn
 
 
@@ -131,7 +131,7 @@ def test_markers_are_judged_for_the_wheel_or_venv_and_the_specifier_is_kept(tmp_
     (site / "a-1.dist-info").mkdir()
     (site / "a-1.dist-info/RECORD").write_text("a/ext.so,,\n")
     (site / "a-1.dist-info/METADATA").write_text(f"Requires-Dist: {lines[0]}\n")
-    (want,) = inspect(tmp_path / "venv", read_loader_settings({})).hints
+    (want,) = inspect(tmp_path / "venv", read_loader_paths({})).hints
     assert (want.project, want.specifier) == ("nvidia-cudnn-cu12", ">=9.3,<10")
 
 
@@ -168,5 +168,7 @@ def test_real_wheels_resolve_to_the_right_majors(tmp_path, cli, requirement, cud
     target = ["--driver", "580.65.06", "--arch", "8.0"]
     plan = cli("resolve", "--for-binary", wheel, *target, "--json").json
     wheel.unlink()
-    cudnns = [one["version"].partition(".")[0] for one in plan["wheels"] if "cudnn" in one["name"]]
+    cudnns = [
+        wheel["version"].partition(".")[0] for wheel in plan["wheels"] if "cudnn" in wheel["name"]
+    ]
     assert (plan["cuda"].partition(".")[0], cudnns) == (cuda, [cudnn] if cudnn else [])

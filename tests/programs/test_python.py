@@ -8,7 +8,7 @@ import pytest
 
 from gpu_env.programs import markers, metadata
 from gpu_env.programs.python import PythonEnvironment, record_rows
-from gpu_env.store.adopt import installed_wheels
+from gpu_env.store.from_venv import installed_wheels
 from gpu_env.system import venvs
 from tests.support.programs import library
 from tests.support.venvs import add_package, make_venv
@@ -52,14 +52,14 @@ def test_a_folder_that_pip_filled_with_target(tmp_path):
     install = [sys.executable, "-m", "uv", "pip", "install", "--offline", "--no-cache"]
     subprocess.run([*install, "--python", sys.executable, "--target", target, wheel], check=True)
     found = PythonEnvironment.at(str(target))
-    assert (found.root, found.sites, names(found)) == (None, (str(target),), ["a"])
+    assert (found.root, found.site_dirs, names(found)) == (None, (str(target),), ["a"])
     assert list(installed_wheels(target)) == ["a"]
 
 
 def test_the_systems_packages_are_not_a_venvs_own(tmp_path):
     venv.create(tmp_path / "venv", system_site_packages=True, symlinks=True)
     found = PythonEnvironment.at(str(tmp_path / "venv"))
-    assert found.sites == tuple(map(str, tmp_path.glob("venv/lib/*/site-packages")))
+    assert found.site_dirs == tuple(map(str, tmp_path.glob("venv/lib/*/site-packages")))
     assert (found.minor, names(found)) == (sys.version_info.minor, [])
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpu_env.programs.inspection import inspect
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
 from tests.support.programs import library
 
 pytestmark = pytest.mark.usefixtures("plain_shell")
@@ -33,7 +33,7 @@ def add_libtorch(folder, *, cuda):
 
 
 def on_gpu():
-    [framework] = inspect(Path("library"), read_loader_settings(os.environ)).frameworks
+    [framework] = inspect(Path("library"), read_loader_paths(os.environ)).frameworks
     return framework.on_gpu
 
 

@@ -84,7 +84,7 @@ def test_it_is_no_help_to_a_driver_that_is_new_enough(catalog):
 def test_one_plan_serves_nodes_that_use_it_and_nodes_that_cannot(catalog):
     hosts = [host("535", "A100"), host("595", "RTX 4090"), host("610", "H100")]
     plan = resolve(catalog, hosts, WITH)
-    assert (plan.kind, [fit.misfit(plan, one) for one in hosts]) == ("cu132", [None] * 3)
+    assert (plan.kind, [fit.misfit(plan, host) for host in hosts]) == ("cu132", [None] * 3)
     assert "error 804" in fit.misfit(plan, host("535", "RTX 4090"))
 
 

@@ -67,7 +67,7 @@ def test_survey_install_publish_run_upgrade_and_collect(small_cu118):
         ]
 
         listed = json.loads(as_user(BOB, "list", "--json").stdout)["environments"]
-        assert [one["name"] for one in listed] == ["cu118"]
+        assert [row["name"] for row in listed] == ["cu118"]
         as_user(BOB, "remove", "cu118", code=2)
         own = as_user(BOB, "install", "--kind", "cu118", "--name", "own", "--no-smoke", "--json")
         assert json.loads(own.stdout)["downloaded_bytes"] == 0

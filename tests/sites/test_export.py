@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from gpu_env.prefix.variables import SETTINGS
+from gpu_env.prefix.variables import ASSIGNMENTS
 from tests.support.needs import require, require_namespaces
 from tests.support.programs import dlopen_or_die, executable, mapped
 from tests.support.users import needs_root
@@ -49,7 +49,7 @@ def test_a_tar_has_the_same_bytes_from_any_install(cli, tmp_path, small_cu118, p
     cli("export", f"later/2-{name}", env=other, umask=0o077)
     assert (tmp_path / name).read_bytes() == (tmp_path / f"later/2-{name}").read_bytes()
     with tarfile.open(tmp_path / name) as tar:
-        assert {(one.uid, one.uname, one.islnk()) for one in tar} == {(0, "", False)}
+        assert {(member.uid, member.uname, member.islnk()) for member in tar} == {(0, "", False)}
 
 
 def test_only_what_a_program_needs(cli, tmp_path, prefix):
@@ -114,7 +114,7 @@ def test_lines_of_variables_start_a_program(cli, tmp_path, prefix, shell, rest):
 
 
 def test_dotenv_holds_nothing_of_the_host_and_spares_the_images_programs(cli, prefix):
-    host = {setting.variable: f"{os.defpath}:/of-the-host" for setting in SETTINGS}
+    host = {assignment.variable: f"{os.defpath}:/of-the-host" for assignment in ASSIGNMENTS}
     del host["GPU_ENV"]
     out = cli("activate", "--shell", "dotenv", env=host).out
     assert out == cli("activate", "--shell", "dotenv").out and "/of-the-host" not in out

@@ -9,7 +9,7 @@ FILES = ["site/gpu-env/gpu-env.toml", "config/gpu-env/gpu-env.toml", "gpu-env.to
 
 def setting(cli, key, **options):
     [row] = [
-        one for one in cli("config", "--json", **options).json["settings"] if one["key"] == key
+        row for row in cli("config", "--json", **options).json["settings"] if row["key"] == key
     ]
     return row["value"], row["source"]
 
@@ -63,4 +63,4 @@ def test_a_mirrors_password_is_not_shown(cli):
 def test_a_sites_kinds_are_listed(cli, tmp_path, small_cu118):
     cli("manifest", "--kind", "lab", "--cuda", "11.8", "-o", "lab.toml", small_cu118[3])
     save(tmp_path / FILES[0], 'manifest = ["../../lab.toml"]')
-    assert "lab" in [one["kind"] for one in cli("kinds", "--json").json["kinds"]]
+    assert "lab" in [row["kind"] for row in cli("kinds", "--json").json["kinds"]]

@@ -25,7 +25,7 @@ HANG(void *, opendir) HANG(int, stat64) HANG(int, lstat64) HANG(int, open64)
 
 
 def names(result):
-    return {one["name"]: one["site"] for one in result.json["environments"]}
+    return {row["name"]: row["site"] for row in result.json["environments"]}
 
 
 def test_every_command_takes_the_sites_environment(cli, site, tmp_path, home, driver_535):

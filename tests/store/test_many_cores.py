@@ -38,7 +38,7 @@ def built(tmp_path_factory):
 @pytest.fixture
 def takeovers(monkeypatch):
     """Where the many cores took over. One core waits for the hash, so that they can."""
-    places, many, one = [], inflate._on_many_cores, inflate._on_one_core
+    places, many, single = [], inflate._on_many_cores, inflate._on_one_core
     verify, is_hashed = Spool.verify, threading.Event()
 
     def verifying(spool):
@@ -48,7 +48,9 @@ def takeovers(monkeypatch):
             is_hashed.set()
 
     monkeypatch.setattr(Spool, "verify", verifying)
-    monkeypatch.setattr(inflate, "_on_one_core", lambda chunks: is_hashed.wait(60) and one(chunks))
+    monkeypatch.setattr(
+        inflate, "_on_one_core", lambda chunks: is_hashed.wait(60) and single(chunks)
+    )
     monkeypatch.setattr(inflate, "_on_many_cores", lambda *a: places.append(a[1]) or many(*a))
     monkeypatch.setattr(inflate, "spare_threads", lambda: 4)
     monkeypatch.setattr(inflate, "_HUGE", MB)

@@ -46,7 +46,7 @@ def require_no_toolkit():
 
 @functools.cache
 def _misleading():
-    paths = [one for path in _toolkit() for one in (path, *path.glob("lib*/*"))]
+    paths = [entry for path in _toolkit() for entry in (path, *path.glob("lib*/*"))]
     return [path for path in paths if _NAMED_IN_TESTS.match(path.name)] + _closed_devices()
 
 

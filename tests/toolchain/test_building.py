@@ -7,7 +7,7 @@ import pytest
 from gpu_env.model.errors import NoFitError
 from gpu_env.model.request import Choice, Target
 from gpu_env.operations.programs.building import Packages, plan_build
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
 from gpu_env.toolchain.gpu_targets import target_variables
 from gpu_env.toolchain.libstdcxx import link_variables
 from gpu_env.toolchain.venv_files import wheel_files
@@ -115,6 +115,6 @@ def test_wheels_of_another_major_are_left_out(tmp_path):
 @pytest.mark.parametrize(("number", "is_older"), [(25, True), (30, False)])
 def test_our_gcc_links_with_the_hosts_libstdcxx_where_that_is_older(tmp_path, number, is_older):
     (library := tmp_path / "libstdc++.so.6").symlink_to(f"libstdc++.so.6.0.{number}")
-    system = replace(read_loader_settings({}), cache={library.name: (str(library),)})
+    system = replace(read_loader_paths({}), cache={library.name: (str(library),)})
     plan = plan_build(Packages(), Choice(kind="cu124", extras=("gcc",)), H100).plan
     assert (str(library) in link_variables(plan, system).get("LDFLAGS", "")) == is_older

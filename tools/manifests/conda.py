@@ -16,7 +16,7 @@ from rattler import (
 from rattler import solve as solve_specs
 from rattler.exceptions import SolverError
 
-from gpu_env.fetch.conda_settings import load_conda_settings
+from gpu_env.fetch.conda_config import load_conda_config
 from tools.manifests.recipes import Archives
 
 CHANNEL = "conda-forge"
@@ -31,7 +31,7 @@ class NotOnChannel(ValueError):
 class Channel:
     def __init__(self) -> None:
         self._gateway = Gateway()
-        self._address = load_conda_settings().addresses(CHANNEL)[0]
+        self._address = load_conda_config().addresses(CHANNEL)[0]
 
     def choose(
         self, recipe: Archives, platform: str, held: Collection[str]

@@ -79,7 +79,7 @@ def _release(package: Package, wheels: Sequence[Published], followed: Sequence[R
     with open_remote(sample) as archive:
         names = archive.namelist()
         metadata = _member(archive, _METADATA)
-    wants = read(metadata, markers.of_wheel(sample.filename)).wants
+    wants = read(metadata, markers.of_wheel(sample.filename)).needs
     pin = _pin(metadata, package.follows)
     # Only a package that brings its own runtime is tied to a minor release.
     runtimes = (w for w in wants if w.component == "runtime" and w.installed_by_pip)
@@ -90,7 +90,7 @@ def _release(package: Package, wheels: Sequence[Published], followed: Sequence[R
     elif package.follows:
         pinned = [row["cuda"] for row in followed if row["version"] in SpecifierSet(pin)]
         cudas = pinned[-1:]
-    majors = {str(one) for want in wants for one in want.cuda_majors}
+    majors = {str(number) for want in wants for number in want.cuda_majors}
     cudas = cudas or sorted(majors, reverse=True)
     cudnn = next((_lowest(want.specifier) for want in wants if want.component == "cudnn"), None)
     known: Mapping[str, Any] = next((r for r in package.known if is_among(sample.version, r)), {})
@@ -118,7 +118,7 @@ def _glibcs(package: Package, wheels: Sequence[Published], metadata: str | None)
     """Given `metadata`, a wheel to which none of its CUDA requirements apply is for the CPU."""
     floors: dict[str, list[str]] = defaultdict(list)
     for wheel in wheels:
-        if metadata and not read(metadata, markers.of_wheel(wheel.filename)).wants:
+        if metadata and not read(metadata, markers.of_wheel(wheel.filename)).needs:
             continue
         for platform in _platforms(package, wheel):
             floors[platform].append(wheel.named.glibc or "2.17")

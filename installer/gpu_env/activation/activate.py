@@ -21,7 +21,7 @@ from gpu_env.prefix.locate import default, is_auto, locate, usable
 from gpu_env.prefix.record import load
 from gpu_env.prefix.registry import home, never_finished, registered
 from gpu_env.prefix.shells import SHELLS, activation_code
-from gpu_env.prefix.variables import settings_of
+from gpu_env.prefix.variables import assignments_of
 from gpu_env.system.processes import parent_program
 
 
@@ -47,7 +47,9 @@ def _chosen(reference: str | None, reporter: Reporter) -> str:
         prefix = default() if is_auto(None) else locate(None)
         reporter.warn(f"found no working NVIDIA GPU here, so auto takes the default, {prefix}")
         return prefix
-    environment, note = choose([as_on_this_node(each, reporter) for each in environments], host)
+    environment, note = choose(
+        [as_on_this_node(environment, reporter) for environment in environments], host
+    )
     if note:
         reporter.warn(note)
     return str(environment.prefix)
@@ -89,7 +91,7 @@ def _load_each(prefixes: Mapping[str, str], reporter: Reporter) -> list[Environm
 def shell_code(prefix: str, shell: str | None) -> str:
     if shell in FORMATS:
         return FORMATS[shell](prefix, os.environ)
-    return activation_code(shell or calling_shell(), prefix, settings_of(prefix))
+    return activation_code(shell or calling_shell(), prefix, assignments_of(prefix))
 
 
 def calling_shell() -> str:

@@ -34,7 +34,9 @@ def candidates(environments: Sequence[Environment], family: Family) -> list[Envi
 
 def choose(environments: Sequence[Environment], host: Host) -> tuple[Environment, str | None]:
     """The best fit for a node with an NVIDIA GPU, and a note where it is a second best."""
-    place = best_installed(dict(enumerate(each.plan for each in environments)), ANYTHING, [host])
+    place = best_installed(
+        dict(enumerate(environment.plan for environment in environments)), ANYTHING, [host]
+    )
     if place is not None:
         chosen = environments[place]
         if not fit.behind(chosen.plan, [host]):
@@ -46,7 +48,10 @@ def choose(environments: Sequence[Environment], host: Host) -> tuple[Environment
     if opencl := candidates(environments, "opencl"):
         return opencl[0], f"no installed CUDA fits this node, so it takes {opencl[0].name}"
     cuda = candidates(environments, "cuda")
-    reasons = [f"{each.name}: {unmet(each.plan, ANYTHING, [host])[0]}" for each in cuda]
+    reasons = [
+        f"{environment.name}: {unmet(environment.plan, ANYTHING, [host])[0]}"
+        for environment in cuda
+    ]
     raise NoFitError(
         "no installed environment fits this node",
         cause="; ".join(reasons) or "none of them holds CUDA",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gpu_env.prefix.names import check_prefix
-from gpu_env.prefix.variables import SPARE, activated, settings_of
+from gpu_env.prefix.variables import SPARE, activated, assignments_of
 from gpu_env.vendors.nvidia import driver_files
 
 _THE_IMAGES_OWN = ("PATH", "PYTHONPATH")
@@ -14,7 +14,7 @@ _THE_IMAGES_OWN = ("PATH", "PYTHONPATH")
 def _values(prefix: str, environ: Mapping[str, str]) -> dict[str, str]:
     """GITHUB_ENV expands nothing, and is read on this machine. So a list keeps what it has here."""
     inside = activated(prefix, environ)
-    applied = [setting for setting in (*settings_of(prefix), SPARE) if setting.holder in inside]
+    applied = [setting for setting in (*assignments_of(prefix), SPARE) if setting.holder in inside]
     return {setting.variable: inside[setting.variable] for setting in applied}
 
 
@@ -26,7 +26,7 @@ def _dotenv(prefix: str, _: Mapping[str, str]) -> str:
     """
     check_prefix(Path(prefix))
     values: dict[str, str] = {}
-    for setting in settings_of(prefix):
+    for setting in assignments_of(prefix):
         name = setting.variable
         if name not in _THE_IMAGES_OWN:
             rest = setting.separator + values[name] if name in values else ""
@@ -52,7 +52,7 @@ def _docker(prefix: str, _: Mapping[str, str]) -> str:
     """A list keeps what the image has, and nothing of this machine's goes in."""
     check_prefix(Path(prefix))
     values: dict[str, str] = {}
-    for setting in settings_of(prefix):
+    for setting in assignments_of(prefix):
         name, gap = setting.variable, setting.separator
         if setting.default:
             values[name] = f"${{{name}:-{setting.default}}}"

@@ -12,7 +12,7 @@ from gpu_env.model.prefix_paths import ACTIVE
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix import use_records
 from gpu_env.prefix.locate import usable
-from gpu_env.prefix.variables import DEFAULTS, SETTINGS, SPARE, spare_startup
+from gpu_env.prefix.variables import ASSIGNMENTS, DEFAULTS, SPARE, spare_startup
 from gpu_env.programs.python import prefix_in_hook
 from gpu_env.system.commands import run_program
 from gpu_env.system.files import decode, delete_leftovers, read_start
@@ -45,27 +45,29 @@ def link(venv: Path, prefix: str, reporter: Reporter = _QUIET) -> list[Path]:
 
 
 def _files(venv: Path, prefix: str) -> dict[Path, str]:
-    settings = [(s.variable, s.value(prefix), s.needs, s.separator) for s in SETTINGS]
+    assignments = [(s.variable, s.value(prefix), s.needs, s.separator) for s in ASSIGNMENTS]
     if spare := spare_startup(prefix):
-        settings.append((SPARE.variable, spare, SPARE.needs, SPARE.separator))
+        assignments.append((SPARE.variable, spare, SPARE.needs, SPARE.separator))
     parts = (resources.files("gpu_env") / part for part in _SOURCES)
     source = _IMPORT_OF_OURS.sub("", "\n\n".join(part.read_text("utf-8") for part in parts))
-    defaults = [(setting.variable, setting.default, setting.needs) for setting in DEFAULTS]
-    data = f"{prefix!a}, {settings!a}, {defaults!a}, {ACTIVE!a}"
+    defaults = [
+        (assignment.variable, assignment.default, assignment.needs) for assignment in DEFAULTS
+    ]
+    data = f"{prefix!a}, {assignments!a}, {defaults!a}, {ACTIVE!a}"
     call = f"link({data}, power_cut_damage, use_in_this_process)"
     # The call is in the module, since Python may run a .pth file twice but imports only once.
     hook = f"# {owned.STAMP}\n{source}\n\n{call}\n"
     files = {}
-    for site in _sites(venv):
-        files[site / f"{_HOOK}.py"] = hook
-        files[site / _STARTER] = f"# {owned.STAMP}\nimport {_HOOK}\n"
+    for site_dir in _site_dirs(venv):
+        files[site_dir / f"{_HOOK}.py"] = hook
+        files[site_dir / _STARTER] = f"# {owned.STAMP}\nimport {_HOOK}\n"
     return files
 
 
 def unlink(venv: Path) -> list[Path]:
     """Returns the files removed."""
     # The starter goes first, so that Python never meets it without the hook.
-    paths = [site / name for site in _sites(venv) for name in (_STARTER, f"{_HOOK}.py")]
+    paths = [site_dir / name for site_dir in _site_dirs(venv) for name in (_STARTER, f"{_HOOK}.py")]
     ours = [path for path in paths if owned.is_ours(path)]
     for path in ours:
         path.unlink()
@@ -83,19 +85,19 @@ def linked_prefixes(venv: Path) -> set[str]:
             if name.startswith("python3") and (venv / "lib" / name).is_dir():
                 os.stat(venv / "lib" / name / "site-packages")
     prefixes = set()
-    for site in map(Path, site_folders(str(venv))):
+    for site_dir in map(Path, site_folders(str(venv))):
         with suppress(FileNotFoundError):
-            (site / _STARTER).stat()
-            hook = decode(read_start(site / f"{_HOOK}.py", _MAX_HOOK, wait=False))
+            (site_dir / _STARTER).stat()
+            hook = decode(read_start(site_dir / f"{_HOOK}.py", _MAX_HOOK, wait=False))
             if prefix := prefix_in_hook(hook):
                 prefixes.add(prefix)
     return prefixes
 
 
-def _sites(venv: Path) -> list[Path]:
-    sites = site_folders(str(venv))
-    if sites and is_venv(str(venv)):
-        return list(map(Path, sites))
+def _site_dirs(venv: Path) -> list[Path]:
+    site_dirs = site_folders(str(venv))
+    if site_dirs and is_venv(str(venv)):
+        return list(map(Path, site_dirs))
     raise InputError(
         f"{venv} is not a Python 3 venv or conda environment",
         cause="it needs lib/python3.*/site-packages, and pyvenv.cfg or conda-meta"
@@ -112,9 +114,9 @@ def _forget_byte_code(source: Path) -> None:
 
 def _start(venv: Path) -> None:
     """Prove that the venv starts with the hook, which also compiles it."""
-    for site in _sites(venv):
+    for site_dir in _site_dirs(venv):
         # Python takes byte code as fresh if the source has the same size and the same second.
-        _forget_byte_code(site / f"{_HOOK}.py")
+        _forget_byte_code(site_dir / f"{_HOOK}.py")
     python = os.path.abspath(venv / "bin" / "python")
     code = f"import sys; sys.modules[{_HOOK!r}]"
     done = run_program([python, "-I", "-c", code], _START_SECONDS)

@@ -148,7 +148,10 @@ def machine_key() -> list[object]:
     """Nodes with the same driver, GPUs and system share their answers."""
     try:
         cards = (name for name in os.listdir(_NVIDIA_CARDS) if ":" in name)
-        paths = ["/sys/module/nvidia/version", *(f"{_NVIDIA_CARDS}/{one}/device" for one in cards)]
+        paths = [
+            "/sys/module/nvidia/version",
+            *(f"{_NVIDIA_CARDS}/{card}/device" for card in cards),
+        ]
         facts = set()
         for path in paths:
             with open(path, "rb") as file:

@@ -103,7 +103,7 @@ def _unrecorded() -> Iterator[UseRecord]:
         yield UseRecord(PROJECT, project, home, (real_prefix(prefix),))
         yield UseRecord(VENV, f"{project}/.venv", home)
     folders = filter(None, (nearest_with(".venv", LOCK), "."))
-    nearby = answers_within(_SECONDS_NEARBY, [partial(venvs.venv_in, each) for each in folders])
+    nearby = answers_within(_SECONDS_NEARBY, [partial(venvs.venv_in, folder) for folder in folders])
     for venv in filter(None, [*venvs.active_venvs(os.environ), *nearby]):
         yield UseRecord(VENV, venv, home)
     for folder in map(Path, os.environ.get("MODULEPATH", "").split(":")):
@@ -194,7 +194,7 @@ def _jobs(given: Mapping[Path, str]) -> Iterator[tuple[str, str]]:
                 with suppress(OSError):
                     entered |= linked_prefixes(Path(venv))
         # A site may hang, so it is left alone unless one of the given prefixes is there.
-        entered = {each for each in entered if site_of(each) in answering}
+        entered = {prefix for prefix in entered if site_of(prefix) in answering}
         ours = [file for file in files if f"{HIDDEN_SUFFIX}/" in file]
         for prefix in prefixes:
             if prefix in map(real, entered) or running.any_inside(ours, hidden[prefix]):

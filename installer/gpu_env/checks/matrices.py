@@ -25,9 +25,9 @@ def needs_row_swaps() -> Array:
 
 def judge_determinants(determinant: Callable[[Array], float]) -> str:
     """Say what `determinant` got right, or raise WrongResult. It gets row-major float32."""
-    one = determinant(np.eye(ORDER, dtype=np.float32))
-    expect_close("the identity's determinant", one, 1.0)
+    of_identity = determinant(np.eye(ORDER, dtype=np.float32))
+    expect_close("the identity's determinant", of_identity, 1.0)
     expected = np.linalg.det(needs_row_swaps().astype(np.float64))
     got = determinant(needs_row_swaps())
     expect_close("the determinant of a matrix that needs row swaps", got, expected)
-    return f"det(I) = {one:.1f}; with row swaps {got:.4f} (NumPy {expected:.4f})"
+    return f"det(I) = {of_identity:.1f}; with row swaps {got:.4f} (NumPy {expected:.4f})"

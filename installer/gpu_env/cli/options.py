@@ -88,7 +88,7 @@ def _filled(record: Any, *, for_program: bool = False) -> Any:
     context = click.get_current_context()
     if isinstance(record, Choice) and context.params.get("lock"):
         return record
-    sources = {one.name: context.get_parameter_source(one.name) for one in fields(record)}
+    sources = {field.name: context.get_parameter_source(field.name) for field in fields(record)}
     given = [name for name, source in sources.items() if source == ParameterSource.COMMANDLINE]
     return with_settings(record, settings(), given, for_program=for_program)
 

@@ -8,10 +8,10 @@ from gpu_env.model.program import Copy, Dependency, Load, Program
 from gpu_env.programs.contents import libraries_in
 from gpu_env.programs.elf import Elf
 from gpu_env.programs.files import Files
+from gpu_env.programs.loader.paths import LoaderPaths
 from gpu_env.programs.loader.process import Process
 from gpu_env.programs.loader.run_time import RunTime
 from gpu_env.programs.loader.search import Mapped, Search
-from gpu_env.programs.loader.settings import LoaderSettings
 from gpu_env.programs.python import PythonEnvironment
 from gpu_env.system.venvs import active_venvs
 from gpu_env.vendors.nvidia import driver_files, sonames
@@ -21,7 +21,7 @@ _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX")
 
 
 class HostLibraries:
-    def __init__(self, system: LoaderSettings) -> None:
+    def __init__(self, system: LoaderPaths) -> None:
         self._files = Files()
         self.search = Search(self._files, system)
         self._system = system

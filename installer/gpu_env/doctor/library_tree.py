@@ -60,7 +60,7 @@ def _answer(link: Dependency) -> str | None:
 
 def _base(program: Program) -> str:
     """The folder that paths in the tree start from."""
-    inner = [site for site in program.sites if site.startswith(f"{program.path}/")]
+    inner = [site_dir for site_dir in program.site_dirs if site_dir.startswith(f"{program.path}/")]
     return inner[0] if len(inner) == 1 else program.path
 
 

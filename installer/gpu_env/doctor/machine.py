@@ -33,7 +33,7 @@ def read_machine(*, has_zlib: bool, root: Path = Path("/")) -> Machine:
     return Machine(
         has_nvidia_card=bool(cards),
         in_container=any(os.path.exists(root / mark) for mark in _CONTAINER_MARKS),
-        closed_devices=tuple(str(one) for one in devices if _is_closed(one)),
+        closed_devices=tuple(str(device) for device in devices if _is_closed(device)),
         has_zlib=has_zlib,
         is_wsl="microsoft" in release.lower() or os.path.exists(root / "dev/dxg"),
         shm_bytes=shutil.disk_usage(shm).total if os.path.isdir(shm := root / "dev/shm") else None,

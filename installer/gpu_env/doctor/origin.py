@@ -56,9 +56,15 @@ def read_origin(text: str, haystack: Haystack) -> Origin:
                 break
     if shown.get("linux", -1) > shown.get("windows", -1):  # Windows' prompt, above an `ssh`.
         shown.pop("windows", None)
-    sites = list(_SITE.finditer(haystack.text))[-_MOST_FRAMES:][::-1]
-    roots = [(root, site) for site in sites if (root := _root(text, site.start())) is not None]
-    modules = tuple(dict.fromkeys(site["module"] for site in sites if site["module"]))
+    site_dirs = list(_SITE.finditer(haystack.text))[-_MOST_FRAMES:][::-1]
+    roots = [
+        (root, site_dir)
+        for site_dir in site_dirs
+        if (root := _root(text, site_dir.start())) is not None
+    ]
+    modules = tuple(
+        dict.fromkeys(site_dir["module"] for site_dir in site_dirs if site_dir["module"])
+    )
     for sign in signs.signs():
         if sign.tag and not set(modules).isdisjoint(sign.modules):
             shown.setdefault(sign.tag, 0)
@@ -81,15 +87,15 @@ def _root(text: str, end: int) -> str | None:
     return "".join(found.groups("")) if found and found[0].isprintable() else None
 
 
-def _interpreter(root: str, site: re.Match[str], low: str) -> Interpreter:
+def _interpreter(root: str, site_dir: re.Match[str], low: str) -> Interpreter:
     conda = root if _CONDA.search(root) else None
     if root.startswith("/"):
-        name = f"python3.{site['minor']}" if site["minor"] else "python3"
+        name = f"python3.{site_dir['minor']}" if site_dir["minor"] else "python3"
         is_shared = root in _SHARED_ROOTS or root.endswith("/.local")
-        minor = int(site["minor"]) if site["minor"] else None
+        minor = int(site_dir["minor"]) if site_dir["minor"] else None
         return Interpreter((name if is_shared else f"{root}/bin/python",), minor, conda)
-    if site["user"]:
-        return Interpreter(("py", f"-3.{site['user']}"), int(site["user"]), on_windows=True)
+    if site_dir["user"]:
+        return Interpreter(("py", f"-3.{site_dir['user']}"), int(site_dir["user"]), on_windows=True)
     stated = _WINDOWS_MINOR.search(low)
     minor = int("".join(stated.groups(""))) if stated else None
     folder = f"{root}\\Scripts" if _WINDOWS_VENV.search(root) and not conda else root

@@ -36,8 +36,8 @@ from gpu_env.prefix.record import open_environment
 from gpu_env.prefix.registry import installed
 from gpu_env.programs.inspection import inspect
 from gpu_env.programs.loader.binding import unresolved
+from gpu_env.programs.loader.paths import LoaderPaths, read_loader_paths
 from gpu_env.programs.loader.search import Search
-from gpu_env.programs.loader.settings import LoaderSettings, read_loader_settings
 from gpu_env.settings.apply import with_settings
 from gpu_env.settings.load import load_one, load_settings
 from gpu_env.system.files import read_text
@@ -72,7 +72,9 @@ class Report:
         if not any(finding.id.startswith("library-") for finding in faults):
             return []
         paths = {finding.library for finding in faults if finding.library}
-        return [line for each in self.programs for line in library_tree.tree(each, blamed=paths)]
+        return [
+            line for program in self.programs for line in library_tree.tree(program, blamed=paths)
+        ]
 
     def markdown(self) -> str:
         from importlib import metadata
@@ -92,7 +94,7 @@ def doctor(
 ) -> Report:
     """Explain this host, each program named, and the errors in a log or of a command."""
     log = _read_log(log_file) if log_file else None
-    system = read_loader_settings(os.environ)
+    system = read_loader_paths(os.environ)
     watched = None
     if command:
         from gpu_env.doctor.watch import watch
@@ -113,7 +115,7 @@ def doctor(
         elif log:
             named += _programs_in(log, named, system)
         tools = pool.submit(read_tools, os.environ) if _concerns_a_build(paths, log) else None
-        insides = {one.path: _inside(one, libraries.search) for one in named}
+        insides = {program.path: _inside(program, libraries.search) for program in named}
         on_path = libraries.as_program()
         programs = tuple(named if paths or log else [on_path])
         opencl, of_opencl = _opencl() if _concerns_opencl(programs, log) else ([], _NO_OPENCL)
@@ -134,7 +136,9 @@ def doctor(
         environments=environments,
         plans=dict(plans_of(environments)),
         in_use=_in_use(),
-        toolkits={one: toolkit_pieces(one) for one in toolkit_folders(os.environ, programs)},
+        toolkits={
+            folder: toolkit_pieces(folder) for folder in toolkit_folders(os.environ, programs)
+        },
         log=log,
         compats=tuple(compat_evidence.gather(environments, programs, driver.result())),
         opencl_drivers=any(
@@ -227,7 +231,7 @@ def _with_requests(program: Program, links: Sequence[Dependency]) -> Program:
 
 def _pythons_folders(log: Log | None, programs: Sequence[Program]) -> list[str]:
     """A conda environment has a C++ library of its own."""
-    roots = [*(log.origin.venvs if log else ()), *(each.environment for each in programs)]
+    roots = [*(log.origin.venvs if log else ()), *(program.environment for program in programs)]
     return [f"{root}/lib" for root in roots if root]
 
 
@@ -258,13 +262,15 @@ def _read_log(path: Path) -> Log:
     return read_log(text)
 
 
-def _programs_in(log: Log, named: Sequence[Program], system: LoaderSettings) -> list[Program]:
+def _programs_in(log: Log, named: Sequence[Program], system: LoaderPaths) -> list[Program]:
     """Those that a log names and that are here, then the log for what they do not explain."""
     programs = list(named)
     here = [path for path in log.programs if "/" in path and os.path.isfile(path)]
     # A venv that is named may be any tool's, so it counts only beside an error of its own.
     venvs = [*log.origin.venvs[:1], *active_venvs(os.environ)]
-    is_of_a_package = any(one.meaning.package or one.meaning.component for one in log.messages)
+    is_of_a_package = any(
+        message.meaning.package or message.meaning.component for message in log.messages
+    )
     if not named and (is_of_a_package or (log.messages and log.origin.venvs)):
         here += list(filter(is_venv, venvs[:1]))
     for path in here[-_MAX_LOGGED_PROGRAMS:]:
@@ -272,7 +278,7 @@ def _programs_in(log: Log, named: Sequence[Program], system: LoaderSettings) -> 
             program = inspect(Path(path), system)
             if all(program.path != other.path for other in programs):
                 programs.append(program)
-    explained = {link.name for one in programs for _, link in one.links() if not link.found}
+    explained = {link.name for program in programs for _, link in program.links() if not link.found}
     links = [log.request(name) for name in log.missing if name not in explained]
     return [*programs[len(named) :], _with_requests(Program("the log", "log"), links)]
 

@@ -44,7 +44,9 @@ def mend(
     """
     faults = [finding for finding in findings if finding.status == "fail"]
     starts: dict[Steps, Steps] = {}
-    for steps in dict.fromkeys(each.steps for each in faults or ([] if of_a_job else findings)):
+    for steps in dict.fromkeys(
+        finding.steps for finding in faults or ([] if of_a_job else findings)
+    ):
         if not (steps and all(map(_is_for_us_to_run, steps))):
             continue
         commands = list(filter(None, map(_change, steps)))

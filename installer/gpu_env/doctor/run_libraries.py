@@ -14,9 +14,9 @@ from gpu_env.model.program import Dependency, How, Load, Program, UnreadableFile
 from gpu_env.programs.elf import BadElf, Elf
 from gpu_env.programs.files import Files
 from gpu_env.programs.loader.binding import unresolved
+from gpu_env.programs.loader.paths import LoaderPaths
 from gpu_env.programs.loader.process import Process
 from gpu_env.programs.loader.search import Mapped, Search, SearchHit
-from gpu_env.programs.loader.settings import LoaderSettings
 from gpu_env.programs.packages.table import is_plug_in
 from gpu_env.system.observer import Observation
 from gpu_env.vendors.nvidia import library_names, sonames
@@ -30,7 +30,7 @@ class RunLibraries:
         seen: Observation,
         command: CommandFiles,
         package_files: Sequence[str],
-        system: LoaderSettings,
+        system: LoaderPaths,
     ) -> None:
         """`package_files` are the binaries of the Python packages that the run used."""
         self._seen = seen
@@ -62,7 +62,9 @@ class RunLibraries:
         ]
 
     def _search(self, library_path: str) -> Search:
-        folders = (each for each in re.split("[:;]", library_path) if each != self._seen.entry)
+        folders = (
+            folder for folder in re.split("[:;]", library_path) if folder != self._seen.entry
+        )
         return Search(self._files, replace(self._system, library_path=":".join(folders)))
 
     def _seen_loaded(self) -> Iterator[Dependency]:

@@ -23,18 +23,21 @@ _BINARY = re.compile(r"\.so(\.|$)")
 def clashes(program: Program) -> Iterator[Clash]:
     """Among NVIDIA's wheels and the builds of known packages. A size tells whose a file is."""
     concerned = _concerned(program)
-    sizes = {one.folder: _binaries(one) for one in concerned}
+    sizes = {distribution.folder: _binaries(distribution) for distribution in concerned}
     for first, second in combinations(concerned, 2):
         ours, theirs = sizes[first.folder], sizes[second.folder]
         shared = sorted(
             path for path in ours.keys() & theirs.keys() if _differ(ours[path], theirs[path])
         )
         if shared:
-            site = os.path.dirname(first.folder)
+            site_dir = os.path.dirname(first.folder)
             whole = [
-                one
-                for one in (first, second)
-                if all(_size(f"{site}/{path}") == sizes[one.folder][path][1] for path in shared)
+                distribution
+                for distribution in (first, second)
+                if all(
+                    _size(f"{site_dir}/{path}") == sizes[distribution.folder][path][1]
+                    for path in shared
+                )
             ]
             yield Clash(shared[0], (first, second), whole[0] if len(whole) == 1 else None)
 
@@ -42,18 +45,19 @@ def clashes(program: Program) -> Iterator[Clash]:
 def losses(program: Program) -> Iterator[tuple[Distribution, str]]:
     """Only what a package cannot start without, since images are slimmed of other files."""
     for owner in _concerned(program):
-        site, is_nvidias = os.path.dirname(owner.folder), owner.name.startswith("nvidia-")
+        site_dir, is_nvidias = os.path.dirname(owner.folder), owner.name.startswith("nvidia-")
         paths = [row[0] for row in python.record_rows(owner.folder)]
         vital = list(filter((_BINARY if is_nvidias else _TOP_MODULE).search, paths))
-        if vital and not any(os.path.lexists(f"{site}/{path}") for path in vital):
+        if vital and not any(os.path.lexists(f"{site_dir}/{path}") for path in vital):
             yield owner, vital[0]
 
 
 def _concerned(program: Program) -> list[Distribution]:
     return [
-        each
-        for each in program.distributions
-        if each.folder and (each.name.startswith("nvidia-") or package_named(each.name))
+        distribution
+        for distribution in program.distributions
+        if distribution.folder
+        and (distribution.name.startswith("nvidia-") or package_named(distribution.name))
     ]
 
 
@@ -63,8 +67,8 @@ def _binaries(distribution: Distribution) -> dict[str, tuple[str, str]]:
     return {path: (digest, size) for path, digest, size in rows if _BINARY.search(path)}
 
 
-def _differ(one: tuple[str, str], other: tuple[str, str]) -> bool:
-    return one != other or not one[0]
+def _differ(first: tuple[str, str], second: tuple[str, str]) -> bool:
+    return first != second or not first[0]
 
 
 def _size(path: str) -> str | None:
@@ -84,7 +88,9 @@ def companion_cudas(program: Program) -> dict[str, str]:
 
 def misfits(program: Program, files: Files) -> Iterator[Misfit]:
     """The first of each package. Python loads PyTorch before them, so no path need lead to it."""
-    folders = [folder for site in program.sites if os.path.isdir(folder := f"{site}/torch/lib")]
+    folders = [
+        folder for site_dir in program.site_dirs if os.path.isdir(folder := f"{site_dir}/torch/lib")
+    ]
     if not folders:
         return
     own = {os.path.basename(path): path for path in glob(f"{escape(folders[0])}/lib*.so")}
@@ -97,7 +103,7 @@ def misfits(program: Program, files: Files) -> Iterator[Misfit]:
 
     verdicts: dict[str | None, dict[str, str | None]] = defaultdict(dict)
     for load in program.loads:
-        package = python.package_of(load.root, program.sites)
+        package = python.package_of(load.root, program.site_dirs)
         asked = [link for link in load.links if TORCH_LIBRARY.fullmatch(link.name)]
         for path in {
             link.requester: None for link in asked if package not in ("torch", "functorch")
@@ -110,7 +116,9 @@ def misfits(program: Program, files: Files) -> Iterator[Misfit]:
             wanted = set(filter(_TORCH_SYMBOL.match, files.symbols(path, False)))
             if wanted := wanted and wanted - defined():
                 others = {link.found.path for link in load.links if link.found} | {load.root}
-                lacks += sorted(wanted.difference(*(files.symbols(one, True) for one in others)))
+                lacks += sorted(
+                    wanted.difference(*(files.symbols(other, True) for other in others))
+                )
             verdicts[package][path] = next(iter(lacks), None)
     for package, found in verdicts.items():
         if unfit := [(path, lacks) for path, lacks in found.items() if lacks]:

@@ -19,7 +19,7 @@ from gpu_env.host.nvml import UVM_DEVICE
 from gpu_env.model.errors import InputError
 from gpu_env.model.finding import Finding
 from gpu_env.model.program import Load
-from gpu_env.programs.loader.settings import LoaderSettings
+from gpu_env.programs.loader.paths import LoaderPaths
 from gpu_env.system.files import decode
 from gpu_env.system.handover import NO_PROGRAM_HINT, inherited_environ
 from gpu_env.system.observer import Observation, Observer
@@ -33,7 +33,7 @@ _PATH = "LD_LIBRARY_PATH"
 _MOST_CHOICES = 3
 
 
-def watch(command: Sequence[str], system: LoaderSettings, *, kept: int) -> Watched:
+def watch(command: Sequence[str], system: LoaderPaths, *, kept: int) -> Watched:
     named = CommandFiles(command)
     with watching_gpus() as on_gpus:
         ending, seen = _run(command, named, system, kept, on_gpus.variables)
@@ -100,7 +100,7 @@ def _gpu_use(job: gpu_use.Job, seen: Seen) -> Finding:
 def _run(
     command: Sequence[str],
     named: CommandFiles,
-    system: LoaderSettings,
+    system: LoaderPaths,
     kept: int,
     variables: Mapping[str, str],
 ) -> tuple[Ending, Observation]:
@@ -125,7 +125,7 @@ def _refusal(program: str, cause: str) -> InputError:
     return InputError(f"cannot run {program!r}", cause=cause, hint=hint)
 
 
-def _on_library_path(system: LoaderSettings) -> list[str]:
+def _on_library_path(system: LoaderPaths) -> list[str]:
     """The GPU libraries that answer before the decoys. A link such as libcublas.so comes last."""
     paths = []
     for folder in filter(None, system.library_path.split(":")):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.settings import Settings
+from gpu_env.fetch.config import NetworkConfig
 from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import FetchError, InputError
 from gpu_env.model.plan import Wheel
@@ -15,7 +15,7 @@ from gpu_env.model.steps import Say, Set
 from gpu_env.vendors.nvidia import redistributables
 
 if TYPE_CHECKING:
-    from gpu_env.fetch.conda_settings import CondaSettings
+    from gpu_env.fetch.conda_config import CondaConfig
 
 NVIDIA_MIRROR = "GPU_ENV_NVIDIA_MIRROR"
 _SETTINGS = {"conda": "conda's channel settings (.condarc)", "nvidia": NVIDIA_MIRROR}
@@ -23,18 +23,18 @@ _SETTINGS = {"conda": "conda's channel settings (.condarc)", "nvidia": NVIDIA_MI
 
 class Channels:
     @cached_property
-    def _conda(self) -> "CondaSettings":
-        from gpu_env.fetch.conda_settings import load_conda_settings  # Wheels need no YAML.
+    def _conda(self) -> "CondaConfig":
+        from gpu_env.fetch.conda_config import load_conda_config  # Wheels need no YAML.
 
-        return load_conda_settings()
+        return load_conda_config()
 
-    def over(self, settings: Settings) -> Settings:
+    def over(self, config: NetworkConfig) -> NetworkConfig:
         """For a conda package, conda's proxy and certificates come before pip's and uv's."""
         if proxies := self._conda.proxies:
-            settings = replace(settings, proxies=proxies, no_proxy=())
+            config = replace(config, proxies=proxies, no_proxy=())
         if self._conda.skips_certificates:
-            return replace(settings, trusted_hosts=("*",))
-        return replace(settings, cert=self._conda.certificates or settings.cert)
+            return replace(config, trusted_hosts=("*",))
+        return replace(config, cert=self._conda.certificates or config.cert)
 
     def urls(self, archive: Wheel) -> list[str]:
         if archive.packaging == "nvidia":

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from gpu_env.fetch import urls
 from gpu_env.fetch.channels import other_source_hint
+from gpu_env.fetch.config import NetworkConfig
 from gpu_env.fetch.finder import Finder
 from gpu_env.fetch.retry import GaveUp
-from gpu_env.fetch.settings import Settings
 from gpu_env.fetch.spool import Spool, WrongBytes
 from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import BadSource, FetchError
@@ -112,11 +112,11 @@ class Fetcher:
                     self._dead.add(urls.server(url))
 
     def obtain_from(
-        self, wheel: Wheel, url: str, use: Use, settings: Settings | None = None
+        self, wheel: Wheel, url: str, use: Use, config: NetworkConfig | None = None
     ) -> str:
         if path := local_path(url):
             return self._read(wheel, path, use)
-        return self._download(wheel, url, use, settings or self._finder.settings_for(wheel, url))
+        return self._download(wheel, url, use, config or self._finder.config_for(wheel, url))
 
     def _living_first(self, candidates: Iterator[str]) -> Iterator[str]:
         """A server that failed another wheel comes last. It ends as `candidates` does."""
@@ -143,7 +143,7 @@ class Fetcher:
         return f"from {path.parent}"
 
     def _download(
-        self, wheel: Wheel, url: str, use: Use, settings: Settings, *, afresh: bool = False
+        self, wheel: Wheel, url: str, use: Use, config: NetworkConfig, *, afresh: bool = False
     ) -> str:
         from gpu_env.fetch.transfer import Connections, Download  # requests is slow to import.
 
@@ -156,7 +156,7 @@ class Fetcher:
         origin = urlsplit(urls.shown(url)).netloc
         with Spool.resume(wheel, origin, self._spools, self.stop) as spool:
             resumed = spool.held
-            download = Download(url, spool, settings)
+            download = Download(url, spool, config)
             self._connections.start(download)
             try:
                 use(spool)
@@ -173,4 +173,4 @@ class Fetcher:
                 spool.close_in_background = self._has_room
                 return "resumed" if resumed else "downloaded"
         self._reporter.warn(f"the parts of {wheel.filename} do not match; fetching it afresh")
-        return self._download(wheel, url, use, settings, afresh=True)
+        return self._download(wheel, url, use, config, afresh=True)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from gpu_env.fetch import urls
 from gpu_env.fetch.channels import Channels
+from gpu_env.fetch.config import NetworkConfig, load_network_config
 from gpu_env.fetch.notices import Notices
 from gpu_env.fetch.retry import QUIET, GaveUp
-from gpu_env.fetch.settings import Settings, load_settings
 from gpu_env.fetch.urls import local_path, project_url
 from gpu_env.model.errors import FetchError, InputError
 from gpu_env.model.plan import Wheel
@@ -50,8 +50,8 @@ class Finder:
         self._notices.folders()
 
     @cached_property
-    def settings(self) -> Settings:
-        return load_settings(self._sources.index_url, self._sources.from_project)
+    def config(self) -> NetworkConfig:
+        return load_network_config(self._sources.index_url, self._sources.from_project)
 
     def candidates(self, wheel: Wheel) -> Iterator[str]:
         """Yield each URL for the wheel, credentials included. Raises FetchError after the last."""
@@ -65,10 +65,10 @@ class Finder:
             raise self._not_found(wheel)
 
         failure = None
-        pages = [(index, index) for index in self.settings.find_links]
+        pages = [(index, index) for index in self.config.find_links]
         pages += [
-            (index, index if index in self.settings.flat else project_url(index, wheel.name))
-            for index in self.settings.indexes
+            (index, index if index in self.config.flat else project_url(index, wheel.name))
+            for index in self.config.indexes
         ]
         for index, page in sorted(pages, key=lambda pair: urls.server(pair[1]) in self._dead):
             if self.offline and not local_path(page):
@@ -86,12 +86,12 @@ class Finder:
                 yield url
         raise failure or self._not_found(wheel)
 
-    def settings_for(self, wheel: Wheel, url: str) -> Settings:
+    def config_for(self, wheel: Wheel, url: str) -> NetworkConfig:
         """Those under which to fetch one of its candidates."""
         if wheel.packaging == "conda":
-            return self._channels.over(self.settings)
+            return self._channels.over(self.config)
         index = self._index_of.get(url)
-        return self.settings.for_index(index) if index else self.settings
+        return self.config.for_index(index) if index else self.config
 
     def _read(self, index: str, page: str) -> "list[IndexFile]":
         # requests is slow to import, and a wheelhouse does without it.
@@ -99,25 +99,25 @@ class Finder:
         from gpu_env.fetch.session import new_session
 
         try:
-            with new_session(self.settings.for_index(index)) as session:
+            with new_session(self.config.for_index(index)) as session:
                 return read_links(session, page, self._stop, self._reporter)
         except FetchError as error:
-            if origin := self.settings.locations[index].origin:
+            if origin := self.config.locations[index].origin:
                 error.message += f" (from {origin})"
             raise
         finally:
-            self._notices.index(index, self.settings)
+            self._notices.index(index, self.config)
 
     @property
     def offline(self) -> str | None:
-        return "--offline" if self._sources.offline else self.settings.offline
+        return "--offline" if self._sources.offline else self.config.offline
 
     def _ban(self, wheel: Wheel) -> str | None:
         """What rules out indexes, or for an archive its servers. --index-url is for wheels."""
-        if wheel.is_wheel and self.settings.indexes:
+        if wheel.is_wheel and self.config.indexes:
             return self.offline
         explicit = "uv's `explicit` default index" if wheel.is_wheel else None
-        return self.offline or self.settings.no_index or explicit
+        return self.offline or self.config.no_index or explicit
 
     def _not_found(self, wheel: Wheel) -> FetchError:
         message = f"cannot find {wheel.filename}"
@@ -130,7 +130,7 @@ class Finder:
                 hint="run `gpu-env download` on a machine with a network, with the same choices, "
                 "then bring its folder here and name it with --wheelhouse",
             )
-        indexes = map(self.settings.described, self.settings.indexes)
+        indexes = map(self.config.described, self.config.indexes)
         return FetchError(
             message,
             cause=f"it is not listed on {listed(indexes, 'or')}",
@@ -146,5 +146,5 @@ def _is_wheel(link: "IndexFile", wheel: Wheel) -> bool:
     return _same_name(link.filename, wheel.filename) or link.sha256 == wheel.sha256
 
 
-def _same_name(one: str, other: str) -> bool:
-    return one.lower() == other.lower()
+def _same_name(first: str, second: str) -> bool:
+    return first.lower() == second.lower()

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 import requests
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.retry import QUIET, RETRIES, Vigil, persist, unless_stopped
+from gpu_env.fetch.retry import QUIET, RETRIES, WaitReporter, persist, unless_stopped
 from gpu_env.fetch.session import LOGIN_HINT, NotFound, get
 from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import FetchError
@@ -65,7 +65,7 @@ def read_links(
 
     stop = stop or threading.Event()
     try:
-        watched = partial(unless_stopped, attempt, url, stop, Vigil(reporter))
+        watched = partial(unless_stopped, attempt, url, stop, WaitReporter(reporter))
         page, final_url = persist(watched, url, stop, reporter, retries=retries)
     except NotFound:
         return []

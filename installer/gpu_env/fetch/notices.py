@@ -3,7 +3,7 @@
 import threading
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.settings import Settings
+from gpu_env.fetch.config import NetworkConfig
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
 
@@ -20,14 +20,14 @@ class Notices:
             if project and folder in project.values:
                 self._tell(f"looking in {folder}, which {project.file} names")
 
-    def index(self, url: str, settings: Settings) -> None:
+    def index(self, url: str, config: NetworkConfig) -> None:
         """Call it after the request, which shows whether a login was needed."""
         project = self._sources.from_project
-        if file := settings.locations[url].project_file:
+        if file := config.locations[url].project_file:
             line = f"asking {urls.shown(url)}, which {file} names"
-            if urls.server(url) in settings.logins.sent_to:
+            if urls.server(url) in config.logins.sent_to:
                 line += "; a login is sent there"
-            elif urls.server(url) in settings.logins.kept_from:
+            elif urls.server(url) in config.logins.kept_from:
                 line += "; your login is not sent there, since others could read it"
             self._tell(line)
         elif project and project.has_manifest:

@@ -20,7 +20,7 @@ _NOTICED_SILENCE = 5.0
 QUIET = Reporter()
 
 
-class Hiccup(Exception):
+class TransientError(Exception):
     """A failure that another try may get past."""
 
     def __init__(self, cause: str, *, wait: float = 0.0) -> None:
@@ -28,7 +28,7 @@ class Hiccup(Exception):
         self.wait = wait
 
 
-class Silence(Hiccup):
+class Silence(TransientError):
     """The server took the request, and then sent nothing."""
 
 
@@ -40,7 +40,7 @@ class Stopped(Exception):
     """The work was called off, by Ctrl-C or by a failure elsewhere."""
 
 
-class Vigil:
+class WaitReporter:
     """Says which server keeps us waiting, each time after twice as long."""
 
     def __init__(self, reporter: Reporter) -> None:
@@ -60,7 +60,9 @@ class Vigil:
                 self._reporter.note(f"  waiting for {urls.shown(url)} ({seconds:.0f} s so far)")
 
 
-def unless_stopped(work: Callable[[], _T], url: str, stop: threading.Event, vigil: Vigil) -> _T:
+def unless_stopped(
+    work: Callable[[], _T], url: str, stop: threading.Event, waits: WaitReporter
+) -> _T:
     """Do `work` in a daemon thread, so that Ctrl-C never waits for a socket."""
     future: Future[_T] = Future()
     if not threads.start(lambda: threads.settle(future, work)):
@@ -68,7 +70,7 @@ def unless_stopped(work: Callable[[], _T], url: str, stop: threading.Event, vigi
     while not wait([future], timeout=0.1).done:
         if stop.is_set():
             raise Stopped
-        vigil.waiting(url)
+        waits.waiting(url)
     return future.result()
 
 
@@ -94,7 +96,7 @@ def persist(
             everyones = overall()
         try:
             return attempt()
-        except Hiccup as hiccup:
+        except TransientError as transient:
             if own() > mine:
                 failures, pauses, pause = 0, 0, 0.0
             else:
@@ -103,12 +105,12 @@ def persist(
             if failures > retries:
                 raise GaveUp(
                     f"cannot fetch {urls.shown(url)}",
-                    cause=f"{hiccup} ({failures} tries in a row)",
+                    cause=f"{transient} ({failures} tries in a row)",
                     hint="check the network and run the command again, which keeps what has "
                     "arrived; with no network, use `gpu-env download` elsewhere and --wheelhouse",
                 ) from None
-            pause = min(max(pause, hiccup.wait), _LONGEST_PAUSE)
+            pause = min(max(pause, transient.wait), _LONGEST_PAUSE)
             if pause >= _NOTICED_PAUSE:
-                reporter.note(f"  {urls.shown(url)}: {hiccup}; trying again in {pause:.0f} s")
+                reporter.note(f"  {urls.shown(url)}: {transient}; trying again in {pause:.0f} s")
             if stop.wait(pause):
                 raise Stopped from None

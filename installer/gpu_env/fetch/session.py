@@ -21,8 +21,8 @@ from requests.adapters import HTTPAdapter
 from requests.utils import select_proxy
 
 from gpu_env.fetch import trust, urls
-from gpu_env.fetch.retry import Hiccup, Silence
-from gpu_env.fetch.settings import Settings
+from gpu_env.fetch.config import NetworkConfig
+from gpu_env.fetch.retry import Silence, TransientError
 from gpu_env.model.errors import BadSource, FetchError
 from gpu_env.settings.trust import how_to_trust
 
@@ -47,17 +47,17 @@ class RangeRefused(BadSource):
 class _SystemTrust(HTTPAdapter):
     """Trusts the system's CA store too, where a campus puts its own authority."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self._settings = settings
+        self._config = config
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> Any:
         """Each step of a redirect comes through here, and is judged by its own host."""
         url = str(request.url)
-        if self._settings.trusts(url):
+        if self._config.trusts(url):
             warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
             options["verify"] = False
-        if self._settings.skips_proxy(url):
+        if self._config.skips_proxy(url):
             request.headers.pop("Proxy-Authorization", None)
             options["proxies"] = {}
         objection = self._guard_login(request, options)
@@ -74,18 +74,18 @@ class _SystemTrust(HTTPAdapter):
 
     def _guard_login(self, request: requests.PreparedRequest, options: Any) -> Path | None:
         """Take out a login that must not be sent, and return the file that is the reason."""
-        url, settings = str(request.url), self._settings
+        url, config = str(request.url), self._config
         if not (login := request.headers.get("Authorization")):
             return None
         by_proxy = bool(select_proxy(url, options.get("proxies")))
-        objection = settings.guard.objection(
-            url, str(login), is_unchecked=settings.trusts(url), by_proxy=by_proxy
+        objection = config.guard.objection(
+            url, str(login), is_unchecked=config.trusts(url), by_proxy=by_proxy
         )
         if objection:
             del request.headers["Authorization"]
-            settings.logins.kept_from.add(urls.server(url))
+            config.logins.kept_from.add(urls.server(url))
         else:
-            settings.logins.sent_to.add(urls.server(url))
+            config.logins.sent_to.add(urls.server(url))
         return objection
 
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
@@ -93,8 +93,8 @@ class _SystemTrust(HTTPAdapter):
         if host["scheme"] == "https" and pool["cert_reqs"] != "CERT_NONE":
             bundle = pool.pop("ca_certs", None) or pool.pop("ca_cert_dir", None)
             # urllib3 loads a client's certificate into the context, which is not safe to share.
-            owner = threading.get_ident() if self._settings.client_cert else None
-            pool["ssl_context"] = trust.context(bundle, self._settings.cert, owner)
+            owner = threading.get_ident() if self._config.client_cert else None
+            pool["ssl_context"] = trust.context(bundle, self._config.cert, owner)
         return host, pool
 
     def cert_verify(self, conn: Any, *args: Any, **kwargs: Any) -> None:
@@ -104,9 +104,9 @@ class _SystemTrust(HTTPAdapter):
 
 
 class _Session(requests.Session):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.settings = settings
+        self.config = config
 
     def get_redirect_target(self, resp: requests.Response) -> str | None:
         """requests would read the whole body, and insist that the address is UTF-8."""
@@ -122,15 +122,15 @@ class _Session(requests.Session):
         return {**merged, "proxies": proxies}
 
 
-def new_session(settings: Settings | None = None) -> requests.Session:
+def new_session(config: NetworkConfig | None = None) -> requests.Session:
     """A session for one thread."""
-    settings = settings or Settings()
-    session = _Session(settings)
+    config = config or NetworkConfig()
+    session = _Session(config)
     for scheme in ("http://", "https://"):
-        session.mount(scheme, _SystemTrust(settings))
+        session.mount(scheme, _SystemTrust(config))
     session.headers["User-Agent"] = "gpu-env"
-    session.cert = os.path.expanduser(settings.client_cert) if settings.client_cert else None
-    session.proxies, session.trust_env = dict(settings.proxies), settings.proxy_variables
+    session.cert = os.path.expanduser(config.client_cert) if config.client_cert else None
+    session.proxies, session.trust_env = dict(config.proxies), config.proxy_variables
     return session
 
 
@@ -138,20 +138,20 @@ def new_session(settings: Settings | None = None) -> requests.Session:
 def get(
     session: requests.Session, url: str, headers: Mapping[str, str], patience: float | None = None
 ) -> Iterator[requests.Response]:
-    """Stream a reply. Raises Hiccup where another try may work, and FetchError where not.
+    """Stream a reply. Raises TransientError where another try may work, and FetchError where not.
 
     `patience` shortens the time for which the server may be silent.
     """
     bare, _ = urls.split_credentials(url)
     assert isinstance(session, _Session)
-    timeout = session.settings.timeout
+    timeout = session.config.timeout
     silence = min(timeout, patience or timeout)
     response = None
     try:
         with session.get(
             bare,
             headers=dict(headers),
-            auth=partial(session.settings.logins.sign, url),
+            auth=partial(session.config.logins.sign, url),
             proxies=dict(session.proxies),  # Or else `http_proxy` would beat pip's setting.
             stream=True,
             timeout=(timeout, silence),
@@ -174,7 +174,7 @@ def _check_status(response: requests.Response, url: str) -> None:
     # The server's own phrase may repeat the address, token and all.
     cause = f"the server answered {status} {http.client.responses.get(status, '')}".rstrip()
     if status in _TRANSIENT:
-        raise Hiccup(cause, wait=_retry_after(response.headers.get("Retry-After", "")))
+        raise TransientError(cause, wait=_retry_after(response.headers.get("Retry-After", "")))
     if status in (401, 403, 407, 511):
         raise (Forbidden if status == 403 else BadSource)(message, cause=cause, hint=LOGIN_HINT)
     failure = NotFound if status in (404, 410) else BadSource
@@ -219,4 +219,4 @@ def _explain(error: BaseException, url: str, timeout: float) -> Exception:
     by_proxy = isinstance(error, requests.exceptions.ProxyError)
     if isinstance(error, requests.ReadTimeout | urllib3.exceptions.ReadTimeoutError):
         return Silence(cause)
-    return Hiccup(f"the proxy failed: {cause}" if by_proxy else cause)
+    return TransientError(f"the proxy failed: {cause}" if by_proxy else cause)

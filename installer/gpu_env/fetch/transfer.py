@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 import requests
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.retry import Hiccup, Silence, Vigil, persist
+from gpu_env.fetch.config import NetworkConfig
+from gpu_env.fetch.retry import Silence, TransientError, WaitReporter, persist
 from gpu_env.fetch.session import LOGIN_HINT, RangeRefused, get, new_session
-from gpu_env.fetch.settings import Settings
 from gpu_env.fetch.spool import Range, Spool, WrongBytes
 from gpu_env.model.errors import BadSource, FetchError
 from gpu_env.model.reporter import Reporter
@@ -36,7 +36,7 @@ _AT_RISK_SECONDS = 4.0
 class Download:
     url: str
     spool: Spool
-    settings: Settings
+    config: NetworkConfig
     versions: set[str | None] = field(default_factory=set)
     """The ETags or dates seen. More than one means that the file changed on the server."""
     sole_job: "_Job | None" = None
@@ -83,7 +83,7 @@ class Connections:
         self._kept = 0
         self._lock = threading.Lock()
         self._stop, self._reporter = stop, reporter
-        self._vigil = Vigil(reporter)
+        self._waits = WaitReporter(reporter)
         self._filling_caches: set[urls.Server] = set()
         self._slow_servers: set[urls.Server] = set()
         self._jobs: queue.PriorityQueue[tuple[int, int, _Job | None]] = queue.PriorityQueue()
@@ -101,7 +101,7 @@ class Connections:
     def start(self, download: Download) -> None:
         """Ask for the end first: it holds the zip's directory, and shows whether Range works."""
         spool, size = download.spool, download.spool.wheel.size
-        spool.while_waiting = lambda: self._vigil.waiting(download.url, self.received)
+        spool.while_waiting = lambda: self._waits.waiting(download.url, self.received)
         if gaps := spool.missing(0, size):
             start, end = gaps[-1]
             part = (max(start, end - _TAIL) if size > PIECE else start, end)
@@ -111,10 +111,10 @@ class Connections:
         self._jobs.put((-job.download.spool.wheel.size, next(self._order), job))
 
     def _work(self) -> None:
-        sessions: list[tuple[Settings, requests.Session]] = []
+        sessions: list[tuple[NetworkConfig, requests.Session]] = []
         with ExitStack() as stack:
             while job := self._jobs.get()[2]:
-                wanted = job.download.settings
+                wanted = job.download.config
                 try:
                     session = next((made for own, made in sessions if own == wanted), None)
                     if session is None:
@@ -236,7 +236,7 @@ class Connections:
                 self._take_over(job)
             self._receive(got, job, start, end)
         if not job.superseded and spool.missing(*job.part):
-            raise Hiccup("the reply ended early")
+            raise TransientError("the reply ended early")
 
     def _receive(self, response: requests.Response, job: _Job, offset: int, end: int) -> None:
         download, spool, start = job.download, job.download.spool, offset
@@ -271,7 +271,7 @@ def _offered(response: requests.Response, spool: Spool) -> Range:
             r"bytes (\d{1,15})-(\d{1,15})/(\d{1,15}|\*)", response.headers.get("Content-Range", "")
         )
         if not match:
-            raise Hiccup("the server sent part of the file without saying which")
+            raise TransientError("the server sent part of the file without saying which")
         offered, total = (int(match[1]), int(match[2]) + 1), match[3]
     else:
         offered, total = (0, pinned), response.headers.get("Content-Length", "")

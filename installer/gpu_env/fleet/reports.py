@@ -66,11 +66,11 @@ def fleet_to_json(fleet: Fleet) -> dict[str, Any]:
         ],
         "cover": [
             {
-                "kind": each.kind,
-                "platform": each.platform,
-                "nodes": each.nodes,
-                "warnings": each.warnings,
+                "kind": choice.kind,
+                "platform": choice.platform,
+                "nodes": choice.nodes,
+                "warnings": choice.warnings,
             }
-            for each in fleet.cover
+            for choice in fleet.cover
         ],
     }

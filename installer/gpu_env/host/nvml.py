@@ -120,20 +120,20 @@ class _Gpu:
             )
         except nvml.NVMLError as error:
             return [] if error.value == nvml.NVML_ERROR_NOT_FOUND else None
-        ends = sorted((each.timeStamp / _MICRO, each.sampleValue.uiVal) for each in samples)
+        ends = sorted((sample.timeStamp / _MICRO, sample.sampleValue.uiVal) for sample in samples)
         starts = [self._sampled, *(end for end, _ in ends)]
         return [(start, *end) for start, end in zip(starts, ends, strict=False)]
 
     def _has_screen(self) -> bool:
         with suppress(self._nvml.NVMLError):
             drawing = self._nvml.nvmlDeviceGetGraphicsRunningProcesses(self._handle)
-            return any(each.pid not in self._own.pids for each in drawing)
+            return any(process.pid not in self._own.pids for process in drawing)
         return False
 
     def _percent_of(self, pids: set[int]) -> int:
         since = int(self._sampled * _MICRO)
         samples = self._nvml.nvmlDeviceGetProcessUtilization(self._handle, since)
-        latest = {each.pid: each.smUtil for each in samples if each.pid in pids}
+        latest = {sample.pid: sample.smUtil for sample in samples if sample.pid in pids}
         return min(sum(latest.values()), 100)
 
     def uses(self) -> Iterator[GpuUse]:
@@ -219,4 +219,4 @@ def bare_context(uuid: str) -> Iterator[int]:
 
 def _memory(nvml: Any, handle: Any) -> dict[int, int | None]:
     listed = nvml.nvmlDeviceGetComputeRunningProcesses(handle)
-    return {each.pid: each.usedGpuMemory for each in listed}
+    return {process.pid: process.usedGpuMemory for process in listed}

@@ -13,7 +13,7 @@ class Symbol:
 
 
 @dataclass(frozen=True)
-class Code:
+class GpuCode:
     """GPU code that a program brings, and that no environment can change."""
 
     source: str

@@ -30,9 +30,11 @@ class Interpreter:
             *(framework.distribution for framework in program.frameworks),
             *program.distributions,
         ]
-        installed = {each.name: each for each in every}
+        installed = {distribution.name: distribution for distribution in every}
         python = f"{program.environment}/bin/python" if program.environment else "python"
-        cuda = next((each.cuda for each in program.frameworks if each.name == "torch"), None)
+        cuda = next(
+            (framework.cuda for framework in program.frameworks if framework.name == "torch"), None
+        )
         return cls((python,), program.python, installed=installed, torch_cuda=cuda)
 
     @property

@@ -6,7 +6,7 @@ from typing import Literal
 
 from packaging.specifiers import SpecifierSet
 
-from gpu_env.model.binary import Code, Symbol
+from gpu_env.model.binary import GpuCode, Symbol
 
 SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
 
@@ -103,7 +103,7 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Want:
+class Need:
     """One sign that a program uses a component."""
 
     component: str
@@ -135,7 +135,7 @@ class Distribution:
     """Its `.dist-info`."""
     modules: frozenset[str] = frozenset()
     """Its entries in site-packages, where it has to do with CUDA."""
-    wants: tuple[Want, ...] = ()
+    needs: tuple[Need, ...] = ()
     requires: Mapping[str, SpecifierSet] = field(default_factory=dict)
     """The projects that it pins among those that have to do with CUDA."""
     loads_nvidia_wheels: bool = False
@@ -167,11 +167,11 @@ class Program:
     loads: tuple[Load, ...] = ()
     copies: tuple[Copy, ...] = ()
     """The GPU libraries in it, or in the Python environment around it."""
-    hints: tuple[Want, ...] = ()
+    hints: tuple[Need, ...] = ()
     """What its metadata says, and strings that name several versions of a library."""
     environment: str | None = None
     """The venv or conda environment that it is, or lies in."""
-    sites: tuple[str, ...] = ()
+    site_dirs: tuple[str, ...] = ()
     linked: str | None = None
     """The prefix that `gpu-env link` tied that environment to."""
     packages: frozenset[str] = frozenset()
@@ -182,7 +182,7 @@ class Program:
     arguments: tuple[str, ...] = ()
     distributions: tuple[Distribution, ...] = ()
     frameworks: tuple[Framework, ...] = ()
-    code: tuple[Code, ...] = ()
+    code: tuple[GpuCode, ...] = ()
     symbols: tuple[Symbol, ...] = ()
     python: int | None = None
     """The minor version of its Python 3."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from gpu_env.model.binary import Code, Symbol
+from gpu_env.model.binary import GpuCode, Symbol
 from gpu_env.model.errors import NoFitError
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Requirements:
     """Whether the kind's default components are required too."""
     optional: tuple[str, ...] = ()
     """The components that a new plan gets, though an installed one may lack them."""
-    code: tuple[Code, ...] = ()
+    code: tuple[GpuCode, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Hashed names, each with the plain name that it stands for."""
     swap: "PackageChange | None" = field(default=None, compare=False)

@@ -85,10 +85,10 @@ def keeping_components(old: Plan, new: Plan) -> Plan:
     return replace(new, wheels=new.wheels + kept, support=_common(old.support, new.support))
 
 
-def _common(one: Support, other: Support) -> Support:
-    archs = tuple(arch for arch in one.archs if arch in other.archs or not other.archs)
+def _common(first: Support, second: Support) -> Support:
+    archs = tuple(arch for arch in first.archs if arch in second.archs or not second.archs)
     return Support(
-        min_driver=highest([one.min_driver, other.min_driver]),
-        archs=archs or other.archs,
-        glibc=highest([one.glibc, other.glibc]),
+        min_driver=highest([first.min_driver, second.min_driver]),
+        archs=archs or second.archs,
+        glibc=highest([first.glibc, second.glibc]),
     )

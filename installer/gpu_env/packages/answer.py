@@ -148,8 +148,8 @@ def remarks(solution: Solution) -> list[str]:
                     f"{releases[name]} will use no GPU: no build for CUDA that fits was found"
                 )
         elif solution.project.files:
-            own = (each for each in added if package_named(each.name) is row)
-            lines += [f"taking {each} for plain {name}, as its build for the GPU" for each in own]
+            own = (requirement for requirement in added if package_named(requirement.name) is row)
+            lines += [f"taking {build} for plain {name}, as its build for the GPU" for build in own]
     return lines
 
 
@@ -231,7 +231,7 @@ def _holder(
         return None
     names = {Requirement(line).name for line in changed}
     parents = (asked[parent].requirement for parent in releases[name].parents if parent in asked)
-    pinned = [each for each in parents if each.specifier and each.name in names]
+    pinned = [parent for parent in parents if parent.specifier and parent.name in names]
     return str(pinned[0]) if pinned else None
 
 

@@ -47,8 +47,8 @@ def commands(
     if listings:
         words += [word for path in listings for word in ("-r", _short(str(path)))]
     else:
-        direct = (each for each in project.direct if solution.platform.holds(each.marker))
-        words += [word for each in direct for word in _direct_words(each)]
+        direct = (direct for direct in project.direct if solution.platform.holds(direct.marker))
+        words += [word for source in direct for word in _direct_words(source)]
     steps = [[*start, *words, *where]]
     if extensions:
         first = [line for name, line in pinned.items() if _is_gpu_wheel(solution.releases[name])]

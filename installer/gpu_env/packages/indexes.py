@@ -13,13 +13,13 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 
 from gpu_env.fetch import urls
+from gpu_env.fetch.config import PYPI, NetworkConfig, load_network_config
+from gpu_env.fetch.config.credentials import with_named_login, written_header
+from gpu_env.fetch.config.values import Location
 from gpu_env.fetch.index import read_links
 from gpu_env.fetch.notices import Notices
 from gpu_env.fetch.retry import RETRIES, GaveUp
 from gpu_env.fetch.session import Forbidden, new_session
-from gpu_env.fetch.settings import PYPI, Settings, load_settings
-from gpu_env.fetch.settings.credentials import with_named_login, written_header
-from gpu_env.fetch.settings.values import Location
 from gpu_env.fetch.urls import local_path, project_url
 from gpu_env.model.errors import FetchError
 from gpu_env.model.project import Project
@@ -59,10 +59,10 @@ class Indexes:
             if (url := self.moved(index.url, index.file))
         }
         root = [Location(self.torch_root)] if self.torch_root else []
-        self.settings = load_settings(
+        self.config = load_network_config(
             sources.index_url, sources.from_project, [*own.values(), *root]
         )
-        self.offline = sources.offline or bool(self.settings.offline)
+        self.offline = sources.offline or bool(self.config.offline)
         self._own = {index.url: location.url for index, location in own.items()}
 
         def named(*roles: str) -> list[str]:
@@ -73,8 +73,8 @@ class Indexes:
         extra = [url for url in named("extra") if not _PYPIS.fullmatch(url)]
         extra += [url for url in defaults if self.build_at(url)]
         defaults = [url for url in defaults if not (self.build_at(url) or sources.index_url)]
-        users = [url for url in map(self.moved, self.settings.indexes) if url]
-        beside = [url for url in users if url in self.settings.beside]
+        users = [url for url in map(self.moved, self.config.indexes) if url]
+        beside = [url for url in users if url in self.config.beside]
         others = [url for url in users if url not in beside]
         searched = [*named("first"), *extra, *beside, *others[:-1], *(defaults or others[-1:])]
         self.searched = _present(() if project.no_index else searched)
@@ -84,7 +84,7 @@ class Indexes:
         self.like_pip = bool(_present([*extra, *beside])) and not (named("first") or others[1:])
         """Whether the best version counts, and not the first index that has the project."""
         folders = (folder.absolute().as_uri() for folder in sources.wheelhouses)
-        self.links = _present([*folders, *named("links"), *self.settings.find_links])
+        self.links = _present([*folders, *named("links"), *self.config.find_links])
         self._explicit = named("explicit")
 
     def moved(self, url: str, file: Path | None = None) -> str | None:
@@ -115,9 +115,9 @@ class Indexes:
 
     def for_uv(self, url: str) -> str:
         """Without the user's login, where a project has made the connection unsafe for it."""
-        settings, login = self._settings_of(url), written_header(url)
-        if login and settings.guard.objection(
-            url, login, is_unchecked=settings.trusts(url), by_proxy=bool(settings.proxies)
+        config, login = self._config_of(url), written_header(url)
+        if login and config.guard.objection(
+            url, login, is_unchecked=config.trusts(url), by_proxy=bool(config.proxies)
         ):
             return urls.split_credentials(url)[0]
         return url
@@ -169,7 +169,7 @@ class Indexes:
     def _list(
         self, source: str, name: str, naming: str, retries: int = RETRIES
     ) -> list[PackageFile]:
-        if source in self.links or source in self.settings.flat:
+        if source in self.links or source in self.config.flat:
             return self._read(source, source, "", retries)
         if self.torch_root and self.build_at(source.rstrip("/").rpartition("/")[0]):
             return self._read(self.torch_root, source, "", retries)
@@ -189,8 +189,8 @@ class Indexes:
                 where = (session, page, self.stop, self._reporter)
                 links = read_links(*where, retries=retries, naming=naming)
             finally:
-                if source in self.settings.locations:
-                    self._notices.index(source, self.settings)
+                if source in self.config.locations:
+                    self._notices.index(source, self.config)
             self._source_of.update((link.url, source) for link in links)
             files = [PackageFile(f.filename, f.url, f.sha256, f.size) for f in links]
             self._pages[page, naming] = [_with_local_size(file) for file in files]
@@ -200,9 +200,9 @@ class Indexes:
         """This thread's, for a source or for a file that one has listed."""
         source = self._source_of.get(url, url)
         sessions: dict[str, requests.Session] = vars(self._threads)
-        key = source if source in self.settings.locations else ""
+        key = source if source in self.config.locations else ""
         if key not in sessions:
-            sessions[key] = new_session(self._settings_of(source))
+            sessions[key] = new_session(self._config_of(source))
         return sessions[key]
 
     def source_of(self, url: str) -> str | None:
@@ -210,12 +210,12 @@ class Indexes:
         source = self._source_of.get(url)
         return None if source in self.links or source == self.torch_root else source
 
-    def settings_for(self, url: str) -> Settings:
-        return self._settings_of(self._source_of.get(url, url))
+    def config_for(self, url: str) -> NetworkConfig:
+        return self._config_of(self._source_of.get(url, url))
 
-    def _settings_of(self, source: str) -> Settings:
-        is_named = source in self.settings.locations
-        return self.settings.for_index(source) if is_named else self.settings
+    def _config_of(self, source: str) -> NetworkConfig:
+        is_named = source in self.config.locations
+        return self.config.for_index(source) if is_named else self.config
 
 
 def identify(filename: str) -> tuple[str, Version] | None:

@@ -32,18 +32,18 @@ from gpu_env.vendors.nvidia.components import component_of
 
 def installed_in(venv: Path) -> dict[str, Distribution]:
     """By the names of their folders alone, which is quick."""
-    sites = PythonEnvironment.at(str(venv)).sites if venv.is_dir() else ()
+    site_dirs = PythonEnvironment.at(str(venv)).site_dirs if venv.is_dir() else ()
     found = {}
-    for folder in (folder for site in sites for folder in dist_infos(site)):
+    for folder in (folder for site_dir in site_dirs for folder in dist_infos(site_dir)):
         name, _, version = Path(folder).stem.rpartition("-")
         found[str(canonicalize_name(name))] = Distribution(canonicalize_name(name), version, folder)
     return found
 
 
 def is_whole(distribution: Distribution) -> bool:
-    site = os.path.dirname(distribution.folder)
+    site_dir = os.path.dirname(distribution.folder)
     paths = (row[0] for row in record_rows(distribution.folder) if not row[0].endswith(".pyc"))
-    return all(os.path.lexists(f"{site}/{path}") for path in paths)
+    return all(os.path.lexists(f"{site_dir}/{path}") for path in paths)
 
 
 def rivals(present: Mapping[str, Distribution], wanted: Mapping[str, Release]) -> list[str]:

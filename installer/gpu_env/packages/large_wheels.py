@@ -79,7 +79,7 @@ class WheelCache:
                 wheel,
                 url,
                 lambda spool: results.append(self._add(spool)),
-                indexes.settings_for(url),
+                indexes.config_for(url),
             )
             sha256, unpacked = results[-1]
             use(replace(release, file=replace(file, sha256=sha256, size=wheel.size)), unpacked)

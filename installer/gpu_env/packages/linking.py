@@ -66,32 +66,34 @@ class _Venv(SchemeDictionaryDestination):
 
 def link_wheel(release: Release, unpacked: Path, venv: Path) -> None:
     environment, frame = PythonEnvironment.at(str(venv)), _Frame(unpacked)
-    site = environment.sites[0]
+    site_dir = environment.site_dirs[0]
     folders = {
-        "purelib": site,
-        "platlib": site,
+        "purelib": site_dir,
+        "platlib": site_dir,
         "scripts": f"{venv}/bin",
         "data": str(venv),
         "headers": f"{venv}/include/site/python3.{environment.minor}/{release.name}",
     }
     stated = {row[0]: row for row in record_rows(f"{unpacked}/{frame.dist_info_dir}")}
-    linked = list(_link_tree(str(unpacked), site, {frame.dist_info_dir, frame.data_dir}))
+    linked = list(_link_tree(str(unpacked), site_dir, {frame.dist_info_dir, frame.data_dir}))
     destination = _Venv(folders, f"{venv}/bin/python", "posix")
     installer.install(frame, destination, {"INSTALLER": b"gpu-env\n"})
-    with open(f"{site}/{frame.dist_info_dir}/RECORD", "a", encoding="utf-8", newline="") as record:
+    with open(
+        f"{site_dir}/{frame.dist_info_dir}/RECORD", "a", encoding="utf-8", newline=""
+    ) as record:
         rows = (stated.get(name, [name, "", ""]) for name in sorted(linked))
         csv.writer(record, lineterminator="\n").writerows(rows)
 
 
-def _link_tree(source: str, site: str, left_out: set[str]) -> Iterator[str]:
+def _link_tree(source: str, site_dir: str, left_out: set[str]) -> Iterator[str]:
     """Yields each file's path in the wheel."""
     for top, folders, names in os.walk(source):
         if top == source:
             folders[:] = [name for name in folders if name not in left_out]
         inside = f"{top}/"[len(source) + 1 :]
-        os.makedirs(f"{site}/{inside}", exist_ok=True)
+        os.makedirs(f"{site_dir}/{inside}", exist_ok=True)
         for name in names:
-            old, new = f"{top}/{name}", f"{site}/{inside}{name}"
+            old, new = f"{top}/{name}", f"{site_dir}/{inside}{name}"
             try:
                 os.link(old, new)
             except OSError:

@@ -17,7 +17,7 @@ from gpu_env.programs import markers, metadata
 from gpu_env.programs.elf import BadElf, ElfReader, library_names
 from gpu_env.programs.fatbins import Kernels
 from gpu_env.programs.packages.table import is_plug_in
-from gpu_env.store.stretch import Stretch
+from gpu_env.store.byte_range import ByteRangeFile
 from gpu_env.vendors.nvidia import sonames
 
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
@@ -52,7 +52,7 @@ def look_inside(name: str, file: PackageFile, remote: RemoteFile) -> GpuBuild | 
     def read(offset: int, count: int) -> bytes:
         return remote.read(offset, min(count, _MOST_DIRECTORY))
 
-    with zipfile.ZipFile(Stretch(read, 0, remote.size)) as wheel:
+    with zipfile.ZipFile(ByteRangeFile(read, 0, remote.size)) as wheel:
         members = wheel.infolist()
 
     def text(pattern: re.Pattern[str]) -> Iterator[str]:
@@ -63,7 +63,7 @@ def look_inside(name: str, file: PackageFile, remote: RemoteFile) -> GpuBuild | 
     about = "".join(text(re.compile(r"[^/]+\.dist-info/METADATA"))).replace("\r\n", "\n")
     declared = metadata.read(about, markers.of_wheel(file.filename))
     said = " ".join([name, *declared.requires, *(member.filename for member in libraries)])
-    is_likely = bool(declared.wants or _OF_GPU.search(said))
+    is_likely = bool(declared.needs or _OF_GPU.search(said))
     stated = "\n".join([file.filename, *(text(_VERSION_FILE) if is_likely else ())])
     if _ROCM.search(stated):
         return GpuBuild("rocm")
@@ -84,7 +84,7 @@ def look_inside(name: str, file: PackageFile, remote: RemoteFile) -> GpuBuild | 
     elif cuda or found.runtime:
         cudas = {cuda or str(found.runtime)}
     else:
-        cudas = majors or {str(major) for want in declared.wants for major in want.cuda_majors}
+        cudas = majors or {str(major) for need in declared.needs for major in need.cuda_majors}
     if not (cudas or named or found.kernels or found.extends_torch):
         return None
     cudnns = {library.major for library in named if library.component == "cudnn"} - {None}

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.retry import Hiccup, persist
+from gpu_env.fetch.retry import TransientError, persist
 from gpu_env.fetch.session import get
 from gpu_env.fetch.urls import local_path
 from gpu_env.model.errors import FetchError
@@ -59,7 +59,7 @@ class RemoteFile:
                     self.size = count
                 self._parts[first] = data = reply.raw.read(count, decode_content=False)
                 if len(data) < min(count, self.size - first):
-                    raise Hiccup("the reply ended early")
+                    raise TransientError("the reply ended early")
 
         persist(attempt, self._url, self._indexes.stop, retries=2)
 

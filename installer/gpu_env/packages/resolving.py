@@ -204,7 +204,7 @@ def archive_of(release: Release) -> Release:
 
 
 def _parse(text: str, project: Project, platform: Platform) -> Iterator[Release]:
-    direct = (wheel_of(each) for each in project.direct if platform.holds(each.marker))
+    direct = (wheel_of(direct) for direct in project.direct if platform.holds(direct.marker))
     wheels = {wheel.name: wheel for wheel in direct if wheel}
     for name, version, via in _LINE.findall(text):
         parents = tuple(w for w in via.split(", ") if w != _ROOT and re.fullmatch(r"[\w.-]+", w))
@@ -219,7 +219,7 @@ def _stated_by(folder: Path) -> tuple[tuple[str, str], dict[str, object]] | None
     if not stated:
         return None
     name, version = canonicalize_name(stated[-1].name), stated[-1].version
-    own = (each.requires for each in reversed(stated) if canonicalize_name(each.name) == name)
+    own = (index.requires for index in reversed(stated) if canonicalize_name(index.name) == name)
     requires = next(filter(None, own), [])
     extras = stated[-1].metadata.get_all("Provides-Extra") or []
     row = {"name": name, "version": version, "requires-dist": requires, "provides-extras": extras}

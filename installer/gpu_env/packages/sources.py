@@ -172,8 +172,8 @@ def title_of(direct: Direct) -> str:
 
 def _has_kernels(installed: Distribution, release: Release) -> bool:
     """Also true where it has no binary at all, as one that compiles when it runs."""
-    site, direct = os.path.dirname(installed.folder), release.direct
-    paths = [f"{site}/{row[0]}" for row in record_rows(installed.folder) if ".so" in row[0]]
+    site_dir, direct = os.path.dirname(installed.folder), release.direct
+    paths = [f"{site_dir}/{row[0]}" for row in record_rows(installed.folder) if ".so" in row[0]]
     if direct and direct.editable:
         paths += [str(path) for path in _files_in(direct.location) if path.suffix == ".so"]
     return not paths or any(map(Files().kernels, paths))

@@ -12,10 +12,10 @@ import tomli_w
 from uv import find_uv_bin
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.settings.uv_files import read_tables
+from gpu_env.fetch.config.uv_files import read_tables
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.packages.indexes import Indexes
-from gpu_env.store.nearby import uv_cache
+from gpu_env.store.local_copies import uv_cache
 from gpu_env.system.commands import run_program
 
 _SECONDS = 48 * 3600  # Some packages compile for hours.
@@ -67,8 +67,8 @@ class Uv:
         environ: Mapping[str, str] = os.environ,
         cache: str | Path | None = None,
     ) -> Outcome:
-        config = self.write(".toml", tomli_w.dumps(self._config(options or {})))
-        command = [find_uv_bin(), "--config-file", config, "--cache-dir", cache or self.cache]
+        config_file = self.write(".toml", tomli_w.dumps(self._config(options or {})))
+        command = [find_uv_bin(), "--config-file", config_file, "--cache-dir", cache or self.cache]
         command += ["--color", "never", "--no-progress", *arguments]
         env = self._environ(environ)
         done = run_program(
@@ -107,8 +107,8 @@ class Uv:
         if not done.is_good:
             hint = "check that uv's cache and TMPDIR are writable"
             raise GpuEnvError("cannot start uv", cause=done.summary, hint=hint)
-        for site in venv.glob("lib/*/site-packages"):
-            (site / "no-builds.pth").write_text(_NO_BUILDS)
+        for site_dir in venv.glob("lib/*/site-packages"):
+            (site_dir / "no-builds.pth").write_text(_NO_BUILDS)
         return venv
 
     def write(self, ending: str, text: str) -> Path:
@@ -119,15 +119,15 @@ class Uv:
         return path
 
     def _config(self, more: Mapping[str, object]) -> dict[str, object]:
-        indexes, settings = self.indexes, self.indexes.settings
+        indexes, config = self.indexes, self.indexes.config
         rows: list[dict[str, object]] = [
-            {"url": indexes.for_uv(url), "format": "flat" if url in settings.flat else "simple"}
+            {"url": indexes.for_uv(url), "format": "flat" if url in config.flat else "simple"}
             for url in indexes.searched
         ]
         for row, url in zip(rows, indexes.searched, strict=True):
             row |= {"ignore-error-codes": [403]} if indexes.build_at(url) else {}
             row |= {"default": True} if url == indexes.searched[-1] else {}
-        config: dict[str, object] = {
+        table: dict[str, object] = {
             "index-strategy": "unsafe-best-match" if indexes.like_pip else "first-index",
             **self._users_options,
             **self.options,
@@ -136,15 +136,15 @@ class Uv:
             "find-links": [indexes.for_uv(url) for url in indexes.links],
             "offline": indexes.offline,
             "system-certs": True,
-            "allow-insecure-host": list(settings.trusted_hosts),
-            "no-proxy": list(settings.no_proxy),
-            **{f"{scheme}-proxy": proxy for scheme, proxy in settings.proxies.items()},
+            "allow-insecure-host": list(config.trusted_hosts),
+            "no-proxy": list(config.no_proxy),
+            **{f"{scheme}-proxy": proxy for scheme, proxy in config.proxies.items()},
         }
         for key, value in more.items():
-            before = config.get(key)
+            before = table.get(key)
             is_list = isinstance(before, list) and isinstance(value, list)
-            config[key] = [*before, *value] if is_list else value  # type: ignore[misc]
-        return config
+            table[key] = [*before, *value] if is_list else value  # type: ignore[misc]
+        return table
 
     @cached_property
     def _users_options(self) -> dict[str, object]:
@@ -152,8 +152,8 @@ class Uv:
         return {k: v for table in tables for k, v in table.data.items() if _USERS_KEYS.fullmatch(k)}
 
     def _environ(self, given: Mapping[str, str]) -> dict[str, str]:
-        settings = self.indexes.settings
-        certificates = {"SSL_CERT_FILE": settings.cert, "SSL_CLIENT_CERT": settings.client_cert}
+        config = self.indexes.config
+        certificates = {"SSL_CERT_FILE": config.cert, "SSL_CLIENT_CERT": config.client_cert}
         return {
             **{name: os.path.expanduser(path) for name, path in certificates.items() if path},
             **{

@@ -41,10 +41,12 @@ def link_of(name: str) -> Path:
     return Path(registry.names_folder(), name)
 
 
-def same_place(one: str | Path, other: str | Path) -> bool:
+def same_place(first: str | Path, second: str | Path) -> bool:
     """On a cluster, /home/ada and /gpfs/home/ada are often one folder."""
-    one, other = Path(one), Path(other)
-    return one.name == other.name and os.path.realpath(one.parent) == os.path.realpath(other.parent)
+    first, second = Path(first), Path(second)
+    return first.name == second.name and os.path.realpath(first.parent) == os.path.realpath(
+        second.parent
+    )
 
 
 def free_name(wanted: str, prefix: Path) -> str:
@@ -56,7 +58,7 @@ def free_name(wanted: str, prefix: Path) -> str:
 
 def installed_at(name: str) -> int | None:
     return next(
-        (t for t, one, _ in registry.links_in(registry.names_folder()) if one == name), None
+        (t for t, link, _ in registry.links_in(registry.names_folder()) if link == name), None
     )
 
 

@@ -101,7 +101,7 @@ def named(sites: list[Site]) -> dict[str, str]:
         own = site.environments.items()
         found.append({prefix if name in taken else name: prefix for name, prefix in own})
         taken.update(site.environments)
-    return {name: prefix for one in reversed(found) for name, prefix in one.items()}
+    return {name: prefix for of_site in reversed(found) for name, prefix in of_site.items()}
 
 
 def holds(prefix: str) -> str | None:

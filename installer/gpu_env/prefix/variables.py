@@ -29,7 +29,7 @@ SPARE_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 """gpu-env's own copy of that folder, for a prefix that has none."""
 
 
-class Setting:
+class Assignment:
     def __init__(
         self,
         variable: str,
@@ -61,53 +61,55 @@ class Setting:
         return before, after
 
 
-SETTINGS = (
-    Setting("GPU_ENV", "{}", "."),
-    Setting("CUDA_HOME", "{}", TOOLKIT),
-    Setting("CUDA_PATH", "{}", TOOLKIT),
-    Setting("CUDAToolkit_ROOT", "{}", TOOLKIT),
-    Setting("CUDA_ROOT", "{}", LIBDEVICE),
-    Setting("CUDACXX", "{}/" + NVCC, NVCC),
-    Setting("CC", "{}/bin/gcc", GXX),
-    Setting("CXX", "{}/" + GXX, GXX),
-    Setting("CUDAHOSTCXX", "{}/" + GXX, GXX),
-    Setting("NVCC_CCBIN", "{}/" + GXX, GXX),
+ASSIGNMENTS = (
+    Assignment("GPU_ENV", "{}", "."),
+    Assignment("CUDA_HOME", "{}", TOOLKIT),
+    Assignment("CUDA_PATH", "{}", TOOLKIT),
+    Assignment("CUDAToolkit_ROOT", "{}", TOOLKIT),
+    Assignment("CUDA_ROOT", "{}", LIBDEVICE),
+    Assignment("CUDACXX", "{}/" + NVCC, NVCC),
+    Assignment("CC", "{}/bin/gcc", GXX),
+    Assignment("CXX", "{}/" + GXX, GXX),
+    Assignment("CUDAHOSTCXX", "{}/" + GXX, GXX),
+    Assignment("NVCC_CCBIN", "{}/" + GXX, GXX),
     # The OpenCL loader of CUDA toolkits finds nothing without the last slash.
-    Setting("OCL_ICD_VENDORS", "{}/" + VENDORS + "/", VENDORS),
+    Assignment("OCL_ICD_VENDORS", "{}/" + VENDORS + "/", VENDORS),
     # Loaders add this list to that folder, which already holds its drivers; so it names no file.
-    Setting("OCL_ICD_FILENAMES", "{}/etc/OpenCL/none", VENDORS),
+    Assignment("OCL_ICD_FILENAMES", "{}/etc/OpenCL/none", VENDORS),
     # PoCL was built to look for these in conda's prefix. Only the folder of `clang` must exist.
-    Setting("POCL_PATH_CLANG", "{}/" + POCL + "/bin/clang", POCL_CONFIG),
-    Setting("POCL_PATH_LLVM_SPIRV", "{}/" + POCL + "/bin/llvm-spirv-19", POCL_CONFIG),
-    Setting("PATH", "{}/bin", "bin", ":"),
-    Setting("PATH", "{}/" + NO_NVCC, NO_NVCC, ":"),
-    Setting("LD_LIBRARY_PATH", "{}/lib", "lib", ":"),
-    Setting("LIBRARY_PATH", "{}/lib", "lib", ":"),
-    Setting("LIBRARY_PATH", "{}/lib/stubs", "lib/stubs", ":"),
-    Setting("CPATH", "{}/include", "include", ":"),
-    Setting("CMAKE_PROGRAM_PATH", "{}/" + CMAKE_PROGRAMS, CMAKE_PROGRAMS, ":"),
-    Setting("PYTHONPATH", "{}/" + STARTUP, STARTUP, ":"),
-    Setting("XLA_FLAGS", '--xla_gpu_cuda_data_dir="{}"', LIBDEVICE, " "),
+    Assignment("POCL_PATH_CLANG", "{}/" + POCL + "/bin/clang", POCL_CONFIG),
+    Assignment("POCL_PATH_LLVM_SPIRV", "{}/" + POCL + "/bin/llvm-spirv-19", POCL_CONFIG),
+    Assignment("PATH", "{}/bin", "bin", ":"),
+    Assignment("PATH", "{}/" + NO_NVCC, NO_NVCC, ":"),
+    Assignment("LD_LIBRARY_PATH", "{}/lib", "lib", ":"),
+    Assignment("LIBRARY_PATH", "{}/lib", "lib", ":"),
+    Assignment("LIBRARY_PATH", "{}/lib/stubs", "lib/stubs", ":"),
+    Assignment("CPATH", "{}/include", "include", ":"),
+    Assignment("CMAKE_PROGRAM_PATH", "{}/" + CMAKE_PROGRAMS, CMAKE_PROGRAMS, ":"),
+    Assignment("PYTHONPATH", "{}/" + STARTUP, STARTUP, ":"),
+    Assignment("XLA_FLAGS", '--xla_gpu_cuda_data_dir="{}"', LIBDEVICE, " "),
 )
-COMPAT = Setting("LD_LIBRARY_PATH", "{}/compat/lib", "compat/lib", ":")
+COMPAT = Assignment("LD_LIBRARY_PATH", "{}/compat/lib", "compat/lib", ":")
 """Set only on a node that chooses the forward-compatibility driver."""
-UNDONE = (*SETTINGS, COMPAT)
-SPARE = Setting("PYTHONPATH", "{}", ".", ":", holder="GPU_ENV_STARTUP")
-OWN_FIRST = Setting("LD_LIBRARY_PATH", "{}", ".", ":", holder=OWN)
+UNDONE = (*ASSIGNMENTS, COMPAT)
+SPARE = Assignment("PYTHONPATH", "{}", ".", ":", holder="GPU_ENV_STARTUP")
+OWN_FIRST = Assignment("LD_LIBRARY_PATH", "{}", ".", ":", holder=OWN)
 """The folders of a program's own libraries, which go before the prefix."""
-POCL_METHOD = Setting(
+POCL_METHOD = Assignment(
     "POCL_WORK_GROUP_METHOD", "{}", POCL_CONFIG, holder="GPU_ENV_POCL_METHOD", default="cbs"
 )
 """PoCL 7.1's own method aborts on some kernels that have a barrier in a loop."""
 DEFAULTS = (POCL_METHOD,)
 
 
-def enter(prefix: str, settings: list[Setting], environ: "Mapping[str, str]") -> dict[str, str]:
+def enter(
+    prefix: str, assignments: list[Assignment], environ: "Mapping[str, str]"
+) -> dict[str, str]:
     """`environ` with these settings applied, and nothing left of an earlier environment."""
     result = without_own(environ)
-    for setting in (SPARE, *DEFAULTS):
-        if held := result.pop(setting.holder, None):
-            _undo(setting, held, result)
+    for assignment in (SPARE, *DEFAULTS):
+        if held := result.pop(assignment.holder, None):
+            _undo(assignment, held, result)
     if earlier := result.get(ACTIVE):
         _leave(earlier, result)
     # GPU_ENV names what a module or a link set, such as the login node's choice in a job.
@@ -115,12 +117,12 @@ def enter(prefix: str, settings: list[Setting], environ: "Mapping[str, str]") ->
         _leave(earlier, result)
         result["GPU_ENV"] = earlier  # For `gpu_env_deactivate` to put back.
     result[ACTIVE] = prefix
-    for setting in settings:
-        if not setting.default:
-            _set(setting, prefix, result)
-        elif not result.get(setting.variable):
-            result[setting.holder] = setting.default
-            _set(setting, setting.default, result)
+    for assignment in assignments:
+        if not assignment.default:
+            _set(assignment, prefix, result)
+        elif not result.get(assignment.variable):
+            result[assignment.holder] = assignment.default
+            _set(assignment, assignment.default, result)
     if spare := spare_startup(prefix):
         result[SPARE.holder] = spare
         _set(SPARE, spare, result)
@@ -133,10 +135,10 @@ def spare_startup(prefix: str) -> str | None:
     return SPARE_STARTUP if is_lacking else None
 
 
-def _set(setting: Setting, held: str, environ: dict[str, str]) -> None:
-    name, value = setting.variable, setting.value(held)
-    if setting.separator and environ.get(name):
-        value += setting.separator + environ[name]
+def _set(assignment: Assignment, held: str, environ: dict[str, str]) -> None:
+    name, value = assignment.variable, assignment.value(held)
+    if assignment.separator and environ.get(name):
+        value += assignment.separator + environ[name]
     elif name in environ:
         environ[OLD + name] = environ[name]
     environ[name] = value
@@ -144,15 +146,15 @@ def _set(setting: Setting, held: str, environ: dict[str, str]) -> None:
 
 def _leave(prefix: str, environ: dict[str, str]) -> None:
     """Take out only what we put in, so that whatever the user has changed since then stays."""
-    for setting in UNDONE:
-        _undo(setting, prefix, environ)
+    for assignment in UNDONE:
+        _undo(assignment, prefix, environ)
     # Only now, since a list may have gained several values.
-    for setting in UNDONE:
-        environ.pop(OLD + setting.variable, None)
+    for assignment in UNDONE:
+        environ.pop(OLD + assignment.variable, None)
 
 
-def _undo(setting: Setting, held: str, environ: dict[str, str]) -> None:
-    name, value, gap = setting.variable, setting.value(held), setting.separator
+def _undo(assignment: Assignment, held: str, environ: dict[str, str]) -> None:
+    name, value, gap = assignment.variable, assignment.value(held), assignment.separator
     if environ.get(name) == value:
         del environ[name]
         if OLD + name in environ:
@@ -161,10 +163,10 @@ def _undo(setting: Setting, held: str, environ: dict[str, str]) -> None:
         environ[name] = f"{gap}{environ[name]}{gap}".replace(gap + value + gap, gap, 1)[1:-1]
 
 
-def settings_of(prefix: str) -> list[Setting]:
+def assignments_of(prefix: str) -> list[Assignment]:
     """The settings that this prefix can serve."""
-    every = (*SETTINGS, *DEFAULTS)
-    return [setting for setting in every if os.path.exists(f"{prefix}/{setting.needs}")]
+    every = (*ASSIGNMENTS, *DEFAULTS)
+    return [assignment for assignment in every if os.path.exists(f"{prefix}/{assignment.needs}")]
 
 
 def activated(
@@ -172,7 +174,7 @@ def activated(
 ) -> dict[str, str]:
     """All of `environ`, as it is inside the prefix on this node."""
     # Without PATH, programs search a default one, which our `bin` alone would switch off.
-    result = enter(prefix, settings_of(prefix), {"PATH": os.defpath, **environ})
+    result = enter(prefix, assignments_of(prefix), {"PATH": os.defpath, **environ})
     if not os.path.isdir(COMPAT.value(prefix)):
         return result
     from gpu_env.compat.choice import USED, choose_driver, with_compat, without_compat

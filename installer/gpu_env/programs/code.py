@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from gpu_env.model.binary import Code
+from gpu_env.model.binary import GpuCode
 from gpu_env.model.program import Framework
 from gpu_env.programs.fatbins import Kernels
 from gpu_env.programs.files import Files
@@ -15,7 +15,7 @@ _WRAPPERS = ("cuda", "nvidia", "nvmath")
 
 def code_in(
     files: Files, modules: Mapping[str, str | None], root: str, frameworks: Sequence[Framework]
-) -> Iterator[Code]:
+) -> Iterator[GpuCode]:
     """`modules` gives each of the program's own ELF files its top-level package, if it has one.
 
     The file with the most kernels speaks for its package, since small ones often serve one GPU.
@@ -24,7 +24,11 @@ def code_in(
     for path, module in modules.items():
         if module not in _WRAPPERS and not is_plug_in(path) and (found := files.kernels(path)):
             groups[module][path] = found
-    owners = {module: one for one in frameworks for module in packages()[one.name].modules}
+    owners = {
+        module: framework
+        for framework in frameworks
+        for module in packages()[framework.name].modules
+    }
     for module, kernels in groups.items():
         largest = max(kernels, key=lambda path: kernels[path].size)
         owner = owners.get(module or "")
@@ -33,7 +37,7 @@ def code_in(
             cuda = (owner and owner.cuda) or files.static_runtime(path)
             ptx_cuda = found.ptx_version and cuda_for_ptx(found.ptx_version)
             row = packages()[owner.name] if owner else None
-            yield Code(
+            yield GpuCode(
                 str(owner.distribution) if owner else path,
                 cuda,
                 found.cubins,
@@ -45,15 +49,19 @@ def code_in(
             )
     has_no_kernels = root in modules and not any(root in kernels for kernels in groups.values())
     if has_no_kernels and (cuda := files.static_runtime(root)):
-        yield Code(root, cuda, built_with=cuda, modules=(modules[root] or "",))
+        yield GpuCode(root, cuda, built_with=cuda, modules=(modules[root] or "",))
     read = {owners[module].name for module in groups if module in owners}
-    yield from (code_of(one) for one in frameworks if one.name not in read and one.cuda)
+    yield from (
+        code_of(framework)
+        for framework in frameworks
+        if framework.name not in read and framework.cuda
+    )
 
 
-def code_of(framework: Framework) -> Code:
+def code_of(framework: Framework) -> GpuCode:
     """By the table, for a package whose files are not here or do not tell."""
     row, cuda = packages()[framework.name], framework.cuda
-    return Code(
+    return GpuCode(
         str(framework.distribution),
         cuda,
         framework.archs,

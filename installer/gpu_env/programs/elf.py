@@ -207,7 +207,7 @@ class ElfReader:
         data, code = (self._chunks(*named.get(name, (0, 0))) for name in (b".rodata", b".text"))
         if not any(_RUNTIME_MESSAGE in text for text in data):
             return None
-        for stored in (one for text in code for one in _RUNTIME_VERSION.findall(text)):
+        for stored in (version for text in code for version in _RUNTIME_VERSION.findall(text)):
             version = int.from_bytes(stored, "little")
             if 8000 <= version < 20000 and version % 1000 < 200 and version % 10 == 0:
                 return f"{version // 1000}.{version % 1000 // 10}"
@@ -268,11 +268,11 @@ class ElfReader:
         table = sections[self._header.e_shstrndx]
         names = self._read(table.sh_offset, table.sh_size)
         return {
-            names[one.sh_name : one.sh_name + _OVERLAP].partition(b"\0")[0]: (
-                one.sh_offset,
-                one.sh_size,
+            names[section.sh_name : section.sh_name + _OVERLAP].partition(b"\0")[0]: (
+                section.sh_offset,
+                section.sh_size,
             )
-            for one in sections
+            for section in sections
         }
 
     def _read(self, offset: int, length: int) -> bytes:

@@ -19,16 +19,16 @@ from gpu_env.programs.declared.program import read_program
 from gpu_env.programs.elf import BadElf, Elf
 from gpu_env.programs.files import Files
 from gpu_env.programs.imports import varying_imports
+from gpu_env.programs.loader.paths import LoaderPaths, read_loader_paths
 from gpu_env.programs.loader.process import OwnCopies
 from gpu_env.programs.loader.run_time import RunTime
 from gpu_env.programs.loader.search import Linked, Mapped, Search
-from gpu_env.programs.loader.settings import LoaderSettings, read_loader_settings
 from gpu_env.programs.loader.survey import Survey
 from gpu_env.programs.packages.installed import frameworks_among, unused_variants
 from gpu_env.programs.packages.r_torch import r_frameworks
 from gpu_env.programs.packages.table import TORCH_LIBRARY
 from gpu_env.programs.python import PythonEnvironment
-from gpu_env.programs.usage import wants_of
+from gpu_env.programs.usage import needs_of
 from gpu_env.system import venvs
 from gpu_env.system.projects import PROJECT_FILES
 from gpu_env.vendors.nvidia import sonames
@@ -40,7 +40,7 @@ _WHAT = (
 )
 
 
-def inspect(given: Path, system: LoaderSettings, *, linked: bool = True) -> Program:
+def inspect(given: Path, system: LoaderPaths, *, linked: bool = True) -> Program:
     """Raises InputError where the path itself cannot be read.
 
     Unless `linked`, a venv is read as it would be without `gpu-env link`.
@@ -80,20 +80,20 @@ def _meant(given: Path) -> str:
     return str(folder / path.name)
 
 
-def _inspect_folder(path: str, system: LoaderSettings, linked: bool) -> Program:
+def _inspect_folder(path: str, system: LoaderPaths, linked: bool) -> Program:
     """A project stands for its venv; with none, for its binaries; with none, for its files."""
     folder = Path(path)
     is_project = any(os.path.isfile(folder / name) for name in PROJECT_FILES)
     if not venvs.is_venv(path):
         path = venvs.venv_in(path, by_any_name=is_project) or path
     program = _survey(path, "folder", contents.of_folder(path), Search(Files(), system), linked)
-    if program.sites or wants_of(program, whole=True) or not project_files(folder):
+    if program.site_dirs or needs_of(program, whole=True) or not project_files(folder):
         return program
     declared = read_program(str(folder), system.machine)
-    return declared if declared.frameworks or wants_of(declared, whole=True) else program
+    return declared if declared.frameworks or needs_of(declared, whole=True) else program
 
 
-def _inspect_wheel(path: str, system: LoaderSettings) -> Program:
+def _inspect_wheel(path: str, system: LoaderPaths) -> Program:
     with contents.open_wheel(path) as wheel:
         program = _survey(path, "wheel", contents.of_wheel(wheel), Search(Files(wheel), system))
         return replace(program, hints=(*program.hints, *python.declared(wheel)))
@@ -106,16 +106,20 @@ def _survey(
     read = {file: files.elf(file) for file in found.paths}
     elves = {file: elf for file, elf in read.items() if isinstance(elf, Elf)}
     venv = PythonEnvironment(None, (path,)) if form == "wheel" else PythonEnvironment.at(path)
-    sites = venv.sites
-    packages = {file: python.package_of(file, sites) for file in elves}
+    site_dirs = venv.site_dirs
+    packages = {file: python.package_of(file, site_dirs) for file in elves}
     with_binaries = set(packages.values()) - {"nvidia"}
     machines = Counter(elf.machine for elf in elves.values())
     machine = max(machines, key=machines.__getitem__, default=search.system.machine)
     installed = list(venv.distributions(machine))
     inside = with_binaries | venv.packages_under(path)
-    distributions = [one for one in installed if not with_binaries.isdisjoint(one.modules)]
+    distributions = [
+        distribution
+        for distribution in installed
+        if not with_binaries.isdisjoint(distribution.modules)
+    ]
     every = frameworks_among(installed)
-    is_whole = any(f"{site}/".startswith(f"{path}/") for site in sites)
+    is_whole = any(f"{site_dir}/".startswith(f"{path}/") for site_dir in site_dirs)
     frameworks = [f for f in every if is_whole or not inside.isdisjoint(f.distribution.modules)]
     for unused in unused_variants(elves, every) - {path}:
         del elves[unused]
@@ -123,11 +127,11 @@ def _survey(
     copies = tuple(filter(None, map(files.copy, gpu_files)))
 
     linked = venv.linked if follow_link else None
-    run_time = RunTime(files, elves, unversioned=form in ("executable", "library") or not sites)
-    if sites and form != "executable":
+    run_time = RunTime(files, elves, unversioned=form in ("executable", "library") or not site_dirs)
+    if site_dirs and form != "executable":
         search = replace(search, kept={copy.name: copy.path for copy in reversed(copies)})
     survey = Survey(
-        replace(search, linked=Linked(f"{linked}/lib", sites[0])) if linked else search,
+        replace(search, linked=Linked(f"{linked}/lib", site_dirs[0])) if linked else search,
         run_time,
         own=OwnCopies(copies),
         python=_interpreter(venv.root, files),
@@ -149,13 +153,16 @@ def _survey(
         form,
         loads=tuple(loads),
         copies=brought,
-        hints=(*run_time.ambiguous.values(), *(w for one in distributions for w in one.wants)),
+        hints=(
+            *run_time.ambiguous.values(),
+            *(w for distribution in distributions for w in distribution.needs),
+        ),
         environment=venv.root,
-        sites=() if form == "wheel" else sites,
+        site_dirs=() if form == "wheel" else site_dirs,
         linked=linked,
         packages=frozenset(filter(None, packages.values())) | venv.packages_under(path),
         unreadable=(*found.unreadable, *_damaged(read)),
-        command=_command(path, form, loads) if not sites or form == "executable" else None,
+        command=_command(path, form, loads) if not site_dirs or form == "executable" else None,
         distributions=tuple(installed),
         frameworks=tuple(frameworks),
         symbols=tuple(sorted(varying_imports(files, loads, {copy.path for copy in brought}))),
@@ -229,7 +236,7 @@ def _command(path: str, form: Form, loads: Sequence[Load]) -> str | None:
 
 def inspect_all(paths: Iterable[str | Path], *, linked: bool = True) -> list[Program]:
     """As this process's loader would see them; unless `linked`, as it would without gpu-env."""
-    system = read_loader_settings(os.environ)
+    system = read_loader_paths(os.environ)
     if not linked:
         added = os.environ.get(OWN_FOLDERS, "").split(":")
         others = [

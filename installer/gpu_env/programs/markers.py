@@ -43,7 +43,9 @@ def on_linux(machine: str, python_minor: int | None = None) -> Platforms:
 
 def holds(marker: Marker | None, platforms: Platforms, extra: str = "") -> bool:
     try:
-        return not marker or any(marker.evaluate({**one, "extra": extra}) for one in platforms)
+        return not marker or any(
+            marker.evaluate({**platform, "extra": extra}) for platform in platforms
+        )
     except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
         return False
 

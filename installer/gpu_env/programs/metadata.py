@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from gpu_env.model.program import Distribution, Want
+from gpu_env.model.program import Distribution, Need
 from gpu_env.programs import markers
 from gpu_env.programs.markers import Platforms
 from gpu_env.vendors.nvidia.components import (
@@ -45,19 +45,19 @@ def read(text: str, platforms: Platforms) -> Distribution:
     version = fields.get("version") or repeated.get("version", [""])[0]
     title = f"{name} {version}".strip()
     required = list(_requirements(fields.get("requires_dist", []), platforms))
-    wants = [Want("runtime", f"{title} is built", majors)] if (majors := _majors(title)) else []
-    wants += wants_of_requirements(title, required)
+    needs = [Need("runtime", f"{title} is built", majors)] if (majors := _majors(title)) else []
+    needs += wants_of_requirements(title, required)
     pins = {project: requirement.specifier for project, requirement, certain in required if certain}
     return Distribution(
         name,
         version,
-        wants=tuple(replace(want, owner=name) for want in wants),
+        needs=tuple(replace(need, owner=name) for need in needs),
         requires=pins,
         loads_nvidia_wheels=any(map(_LOADERS.fullmatch, pins)),
     )
 
 
-def wants_of_requirements(title: str, every: Iterable[tuple[str, Requirement, bool]]) -> list[Want]:
+def wants_of_requirements(title: str, every: Iterable[tuple[str, Requirement, bool]]) -> list[Need]:
     """Each item is a project, its requirement, and whether pip is sure to install it."""
     found = []
     for project, requirement, certain in every:
@@ -70,7 +70,7 @@ def wants_of_requirements(title: str, every: Iterable[tuple[str, Requirement, bo
             is_cudnn = component == "cudnn" and project != TOOLKIT
             numbered = project == TOOLKIT or WITH_LIBRARIES[component].numbered_as_toolkit
             cuda = _likeliest_major(versions, CUDA_MAJORS) if numbered else None
-            want = Want(
+            need = Need(
                 component,
                 f"{title} requires {project}{versions}",
                 _majors(project) or ((cuda,) if cuda else ()),
@@ -79,24 +79,26 @@ def wants_of_requirements(title: str, every: Iterable[tuple[str, Requirement, bo
                 project=project,
                 specifier=versions,
             )
-            found.append(want)
+            found.append(need)
     return found
 
 
 @functools.cache
 def allowed_majors(versions: SpecifierSet) -> tuple[int, ...]:
     """An allowed range starts at a major's first version, or at or just past a named one."""
-    named = [found[0] for one in versions if (found := re.match(r"\d+(\.\d+)*", one.version))]
+    named = [
+        found[0] for version in versions if (found := re.match(r"\d+(\.\d+)*", version.version))
+    ]
     starts = [*map(str, _MAJORS), *named, *(f"{version}.0.0.0.1" for version in named)]
     return tuple(sorted({int(start.partition(".")[0]) for start in versions.filter(starts)}))
 
 
 def lower_bound(versions: SpecifierSet) -> Version | None:
     bounds = []
-    for one in versions:
-        if one.operator in (">=", ">", "==", "~="):
+    for version in versions:
+        if version.operator in (">=", ">", "==", "~="):
             with suppress(InvalidVersion):
-                bounds.append(Version(one.version.removesuffix(".*")))
+                bounds.append(Version(version.version.removesuffix(".*")))
     return max(bounds, default=None)
 
 

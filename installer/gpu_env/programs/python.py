@@ -12,7 +12,7 @@ from glob import escape, glob
 from pathlib import Path
 
 from gpu_env.model.prefix_paths import ACTIVE
-from gpu_env.model.program import Distribution, Want
+from gpu_env.model.program import Distribution, Need
 from gpu_env.programs import markers, metadata
 from gpu_env.programs.files import DAMAGED_ZIP
 from gpu_env.programs.packages.table import package_named
@@ -28,62 +28,62 @@ _LINK_CALL = re.compile(r"""^link\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"), """, r
 class PythonEnvironment:
     root: str | None
     """The venv or conda environment. A system's Python and `pip install --target` have none."""
-    sites: tuple[str, ...]
+    site_dirs: tuple[str, ...]
     """Its own folders of packages, without any that `--system-site-packages` adds."""
 
     @classmethod
     def at(cls, path: str) -> "PythonEnvironment":
         """That of a venv, a folder of packages or a file in one. `path` is free of links."""
         around = venvs.site_around(path)
-        sites = [around] if around else venvs.site_folders(path)
-        if not sites and dist_infos(path):  # As `pip install --target` leaves it.
-            sites = [path]
-        return cls(venvs.venv_around(path), tuple(sites))
+        site_dirs = [around] if around else venvs.site_folders(path)
+        if not site_dirs and dist_infos(path):  # As `pip install --target` leaves it.
+            site_dirs = [path]
+        return cls(venvs.venv_around(path), tuple(site_dirs))
 
     @property
     def minor(self) -> int | None:
         """The minor version of its Python 3."""
-        return next(filter(None, map(_minor_of, self.sites)), None)
+        return next(filter(None, map(_minor_of, self.site_dirs)), None)
 
     @property
     def linked(self) -> str | None:
-        return linked_prefix(self.sites)
+        return linked_prefix(self.site_dirs)
 
     def nvidia_libraries(self) -> list[str]:
-        patterns = (f"{escape(site)}/nvidia/*/lib*/lib*.so*" for site in self.sites)
+        patterns = (f"{escape(site_dir)}/nvidia/*/lib*/lib*.so*" for site_dir in self.site_dirs)
         return [path for pattern in patterns for path in sorted(glob(pattern))]
 
     def distributions(self, machine: str = "") -> Iterator[Distribution]:
         """`machine` is that of its binaries, as `Elf.machine` writes it."""
-        for site in self.sites:
-            platforms = markers.on_linux(machine, _minor_of(site))
-            for folder in dist_infos(site):
+        for site_dir in self.site_dirs:
+            platforms = markers.on_linux(machine, _minor_of(site_dir))
+            for folder in dist_infos(site_dir):
                 found = metadata.read(head(f"{folder}/METADATA"), platforms)
-                uses_cuda = found.wants or found.loads_nvidia_wheels or package_named(found.name)
+                uses_cuda = found.needs or found.loads_nvidia_wheels or package_named(found.name)
                 rows = record_rows(folder) if uses_cuda else ()
                 modules = frozenset(row[0].partition("/")[0] for row in rows)
                 yield replace(found, folder=folder, modules=modules)
 
     def packages_under(self, path: str) -> set[str]:
-        whole = [site for site in self.sites if f"{site}/".startswith(f"{path}/")]
-        return {folder.name for site in whole for folder in Path(site).glob("*/")}
+        whole = [site_dir for site_dir in self.site_dirs if f"{site_dir}/".startswith(f"{path}/")]
+        return {folder.name for site_dir in whole for folder in Path(site_dir).glob("*/")}
 
 
-def _minor_of(site: str) -> int | None:
-    found = re.search(r"/(?:python|pypy)3\.(\d{1,3})t?/[^/]+$", site)
+def _minor_of(site_dir: str) -> int | None:
+    found = re.search(r"/(?:python|pypy)3\.(\d{1,3})t?/[^/]+$", site_dir)
     return int(found[1]) if found else None
 
 
-def dist_infos(site: str) -> list[str]:
+def dist_infos(site_dir: str) -> list[str]:
     """An interrupted pip leaves the old release behind, as `~orch-2.1.0.dist-info`."""
-    return sorted(glob(f"{escape(site)}/[!~.]*.dist-info"))
+    return sorted(glob(f"{escape(site_dir)}/[!~.]*.dist-info"))
 
 
-def package_of(path: str, sites: Sequence[str]) -> str | None:
+def package_of(path: str, site_dirs: Sequence[str]) -> str | None:
     """The top-level package. The `.libs` folder that auditwheel makes counts as part of it."""
-    for site in sites:
-        if path.startswith(f"{site}/"):
-            return path[len(site) + 1 :].partition("/")[0].removesuffix(".libs")
+    for site_dir in site_dirs:
+        if path.startswith(f"{site_dir}/"):
+            return path[len(site_dir) + 1 :].partition("/")[0].removesuffix(".libs")
     return None
 
 
@@ -93,13 +93,13 @@ def record_rows(folder: str) -> Iterator[list[str]]:
         yield from filter(None, csv.reader(head(f"{folder}/RECORD", _MAX_RECORD).splitlines()))
 
 
-def declared(wheel: zipfile.ZipFile) -> tuple[Want, ...]:
+def declared(wheel: zipfile.ZipFile) -> tuple[Need, ...]:
     platforms = markers.of_wheel(str(wheel.filename))
     for name in wheel.namelist():
         if name.endswith(".dist-info/METADATA") and name.count("/") == 1:
             try:
                 with wheel.open(name) as stream:
-                    return metadata.read(decode(stream.read(_MAX_METADATA)), platforms).wants
+                    return metadata.read(decode(stream.read(_MAX_METADATA)), platforms).needs
             except DAMAGED_ZIP:
                 break  # Its binaries can still tell.
     return ()
@@ -112,10 +112,10 @@ def head(path: str, limit: int = _MAX_METADATA) -> str:
         return decode(stream.read(limit))
 
 
-def linked_prefix(sites: Sequence[str]) -> str | None:
+def linked_prefix(site_dirs: Sequence[str]) -> str | None:
     """The prefix in the hook that `gpu-env link` wrote. The hook yields to an activated one."""
-    for site in [] if os.environ.get(ACTIVE) else sites:
-        if prefix := prefix_in_hook(head(f"{site}/_gpu_env_link.py")):
+    for site_dir in [] if os.environ.get(ACTIVE) else site_dirs:
+        if prefix := prefix_in_hook(head(f"{site_dir}/_gpu_env_link.py")):
             return prefix
     return None
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 from gpu_env.model.binary import Symbol
 from gpu_env.model.errors import InputError
 from gpu_env.model.package_change import Interpreter, PackageChange
-from gpu_env.model.program import Program, Want
+from gpu_env.model.program import Need, Program
 from gpu_env.model.requirements import Bound, BuildsDoNotFit, Requirements
 from gpu_env.model.steps import Steps, ours
 from gpu_env.model.versions import leading_numbers, major
 from gpu_env.model.wording import listed
-from gpu_env.programs import wants as signs
+from gpu_env.programs import needs as signs
 from gpu_env.programs.metadata import TOOLKIT
 from gpu_env.programs.packages.table import is_plug_in, packages
-from gpu_env.programs.usage import wants_of
+from gpu_env.programs.usage import needs_of
 from gpu_env.vendors.nvidia import sonames
 from gpu_env.vendors.nvidia.components import COMPONENTS, component_of
 
@@ -27,61 +27,61 @@ def requirements_of(programs: Sequence[Program], *, whole: bool = False) -> Requ
 
     `whole` adds what they bring, and raises InputError for a program that uses no CUDA.
     """
-    each = [(program, wants_of(program, whole=whole)) for program in programs]
-    for program, own in each:
+    by_program = [(program, needs_of(program, whole=whole)) for program in programs]
+    for program, own in by_program:
         if whole and not own:
             raise _uses_nothing(program)
-    wants = [want for _, own in each for want in own]
+    needs = [need for _, own in by_program for need in own]
     about = Requirements(
         code=tuple(code for program in programs for code in program.code),
         swap=next(filter(None, map(_swap, programs)), None),
         notes=tuple(note for program in programs for note in program.notes),
         python=next(filter(None, (program.python for program in programs)), None),
     )
-    if cause := signs.clash(wants):
+    if cause := signs.clash(needs):
         conflict = BuildsDoNotFit("no one kind gives all that is needed", cause=cause, hint=_APART)
         conflict.swap = about.swap
         raise conflict
-    found = from_wants(wants, about)
+    found = from_needs(needs, about)
     bounds = list(found.bounds)
-    for program, own in each:
-        bounds += _floors(program, own, signs.cuda_majors(wants))
+    for program, own in by_program:
+        bounds += _floors(program, own, signs.cuda_majors(needs))
         bounds += _ceilings(program, own, found.cuda_major)
     least = requirements_of(programs) if whole else None
     symbols = (symbol for program in programs for symbol in program.symbols)
     return replace(
         found,
         symbols=tuple(symbol for symbol in symbols if whole or _is_ours_to_give(symbol, found)),
-        cuda_user=_cuda_user(programs, wants, found.cuda_major),
+        cuda_user=_cuda_user(programs, needs, found.cuda_major),
         bounds=tuple(dict.fromkeys(bounds)),
         aliases=dict(_aliases(programs, found.libraries)),
         least=least if least and least.components else None,
     )
 
 
-def from_wants(wants: Sequence[Want], about: Requirements | None = None) -> Requirements:
+def from_needs(needs: Sequence[Need], about: Requirements | None = None) -> Requirements:
     """`wants` must agree."""
-    majors = signs.cuda_majors(wants)
+    majors = signs.cuda_majors(needs)
     return replace(
         about or Requirements(),
         # Where a name is in two toolkits, the resolver picks among the kinds that hold it.
         cuda_major=min(majors) if len(majors) == 1 else None,
-        cudnn_major=next((want.cudnn_major for want in wants if want.cudnn_major), None),
-        components=frozenset(want.component for want in wants),
-        libraries=frozenset(want.library for want in wants if want.library),
-        bounds=tuple(dict.fromkeys(_bound(want) for want in wants if want.specifier)),
+        cudnn_major=next((need.cudnn_major for need in needs if need.cudnn_major), None),
+        components=frozenset(need.component for need in needs),
+        libraries=frozenset(need.library for need in needs if need.library),
+        bounds=tuple(dict.fromkeys(_bound(need) for need in needs if need.specifier)),
     )
 
 
-def _cuda_user(programs: Sequence[Program], wants: Sequence[Want], cuda_major: int | None) -> str:
+def _cuda_user(programs: Sequence[Program], needs: Sequence[Need], cuda_major: int | None) -> str:
     """The framework, or else the package or file, that ties the programs to this major."""
     for program in programs:
         for framework in program.frameworks:
             if framework.cuda and major(framework.cuda) == cuda_major:
                 return str(framework.distribution)
-    for want in wants:
-        name = want.owner or os.path.basename(want.file or "")
-        if name and want.cuda_majors == (cuda_major,):
+    for need in needs:
+        name = need.owner or os.path.basename(need.file or "")
+        if name and need.cuda_majors == (cuda_major,):
             return name
     return Requirements.cuda_user
 
@@ -91,19 +91,19 @@ def _swap(program: Program) -> PackageChange | None:
     return PackageChange("swap", names, Interpreter.of(program)) if names else None
 
 
-def _bound(want: Want) -> Bound:
-    component = None if want.project == TOOLKIT else want.component
-    return Bound(component, str(want.specifier), want.source)
+def _bound(need: Need) -> Bound:
+    component = None if need.project == TOOLKIT else need.component
+    return Bound(component, str(need.specifier), need.source)
 
 
-def _floors(program: Program, wants: Sequence[Want], majors: set[int]) -> Iterator[Bound]:
+def _floors(program: Program, needs: Sequence[Need], majors: set[int]) -> Iterator[Bound]:
     """NVIDIA's libraries serve what was built with their release or an older one of its major."""
-    files = {want.file for want in wants if want.file}
-    modules = {m for want in wants if want.package for m in packages()[want.package].modules}
-    for code in program.code if wants else ():
+    files = {need.file for need in needs if need.file}
+    modules = {m for need in needs if need.package for m in packages()[need.package].modules}
+    for code in program.code if needs else ():
         own = signs.folders_of(program, code.modules)
         is_served = (
-            not program.sites
+            not program.site_dirs
             or modules.intersection(code.modules)
             or any(file.startswith(own) for file in files)
         )
@@ -113,14 +113,14 @@ def _floors(program: Program, wants: Sequence[Want], majors: set[int]) -> Iterat
             yield Bound(None, f">={code.built_with},=={major(code.built_with)}.*", source)
 
 
-def _ceilings(program: Program, wants: Sequence[Want], cuda_major: int | None) -> Iterator[Bound]:
+def _ceilings(program: Program, needs: Sequence[Need], cuda_major: int | None) -> Iterator[Bound]:
     """A program's own libraries win, so ours may not need a later release of them."""
     brought = signs.Brought(program)
     users = {
-        used: want.component
-        for want in wants
-        for used in COMPONENTS[want.component].imports_from
-        if not brought.serves(want)
+        used: need.component
+        for need in needs
+        for used in COMPONENTS[need.component].imports_from
+        if not brought.serves(need)
     }
     for own in program.distributions:
         component, release = component_of(own.name), leading_numbers(own.version)[:2]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gpu_env.model.binary import Code
+from gpu_env.model.binary import GpuCode
 from gpu_env.model.host import Host
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
@@ -17,10 +17,10 @@ DRIVER, GPU = "driver-too-old", "gpu-unsupported"
 class Obstacle:
     id: str
     text: str
-    code: Code
+    code: GpuCode
 
 
-def obstacles(codes: Sequence[Code], host: Host) -> Iterator[Obstacle]:
+def obstacles(codes: Sequence[GpuCode], host: Host) -> Iterator[Obstacle]:
     """Those that no driver would cure come first."""
     driver = f"driver {host.driver}" if host.driver else "the driver"
     later = []
@@ -30,9 +30,9 @@ def obstacles(codes: Sequence[Code], host: Host) -> Iterator[Obstacle]:
             text = f"{built}, and {driver} supports CUDA {host.cuda} (error 35)"
             later.append(Obstacle(DRIVER, text, code))
         for gpu in dict.fromkeys(host.gpus) if code.cubins or code.ptx else ():
-            if not gpu.arch or any(cubin_serves(one, gpu.arch) for one in code.cubins):
+            if not gpu.arch or any(cubin_serves(arch, gpu.arch) for arch in code.cubins):
                 continue
-            if not any(ptx_serves(one, gpu.arch) for one in code.ptx):
+            if not any(ptx_serves(arch, gpu.arch) for arch in code.ptx):
                 held = listed(dict.fromkeys([*code.cubins, *code.ptx]))
                 text = f"{code.source} has kernels for {held}, and none for {fit.gpu_name(gpu)}"
                 yield Obstacle(GPU, f"{text} (error 209)", code)
@@ -45,6 +45,8 @@ def obstacles(codes: Sequence[Code], host: Host) -> Iterator[Obstacle]:
     yield from later
 
 
-def problems(codes: Sequence[Code], hosts: Sequence[Host], *, certain: bool = True) -> list[str]:
+def problems(codes: Sequence[GpuCode], hosts: Sequence[Host], *, certain: bool = True) -> list[str]:
     wanted = [code for code in codes if code.certain == certain]
-    return [fit.on(host, hosts, one.text) for host in hosts for one in obstacles(wanted, host)]
+    return [
+        fit.on(host, hosts, obstacle.text) for host in hosts for obstacle in obstacles(wanted, host)
+    ]

@@ -142,7 +142,7 @@ def _impossible_bound(kinds: Sequence[Manifest], requirements: Requirements) -> 
     for component in dict.fromkeys(bound.component for bound in requirements.bounds):
         there = [wheel.version for wheel in wheels if wheel.component == component]
         there = there if component else [manifest.cuda or "0" for manifest in kinds]
-        if there and all(bounds.broken(requirements, component, one) for one in there):
+        if there and all(bounds.broken(requirements, component, wheel) for wheel in there):
             sources = dict.fromkeys(
                 b.source for b in requirements.bounds if b.component == component
             )

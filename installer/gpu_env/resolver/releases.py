@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from gpu_env.model.binary import Code
+from gpu_env.model.binary import GpuCode
 from gpu_env.model.release import GpuBuild, Release
 from gpu_env.model.versions import leading_numbers, major, numbers
 from gpu_env.programs.metadata import lower_bound
@@ -113,7 +113,7 @@ def _with_cuda(
     release: Release, build: GpuBuild, cuda: str | None, toolkits: Toolkits, only_major: int | None
 ) -> Misfit | None:
     hosts = toolkits.as_seen(major(cuda)) if cuda else toolkits.hosts
-    code = Code(str(release), cuda, build.cubins, build.ptx)
+    code = GpuCode(str(release), cuda, build.cubins, build.ptx)
     for host in hosts:
         for obstacle in own_code.obstacles([code], host):
             text = fit.on(host, hosts, obstacle.text.partition(" (error")[0])

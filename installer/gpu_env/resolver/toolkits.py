@@ -44,7 +44,7 @@ class Toolkits:
     def best(self, cuda_major: int, cudnn_major: int | None = None) -> Attempt | None:
         """None for a major that no kind has."""
         tried = reversed(self.attempts(cuda_major, cudnn_major))
-        return min(tried, key=lambda each: len(each.problems), default=None)
+        return min(tried, key=lambda toolkit: len(toolkit.problems), default=None)
 
     def fitting_majors(self) -> list[int]:
         return [known for known in self.majors if any(a.fits for a in self.attempts(known))]

@@ -23,7 +23,9 @@ def with_settings(
     With `for_program`, a program decides what to install, and general defaults for that yield.
     """
     if given is None:
-        given = [one.name for one in fields(record) if getattr(record, one.name) != one.default]
+        given = [
+            field.name for field in fields(record) if getattr(record, field.name) != field.default
+        ]
     values = {
         key.field: settings[name]
         for name, key in KEYS.items()

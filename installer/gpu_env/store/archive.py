@@ -13,9 +13,9 @@ from isal import isal_zlib
 
 from gpu_env.fetch.spool import Spool
 from gpu_env.model.wording import size
+from gpu_env.store.byte_range import ByteRangeFile
 from gpu_env.store.inflate import Damaged, inflate
 from gpu_env.store.members import folders_of, path_fault
-from gpu_env.store.stretch import Stretch
 
 MEMBER_LIMIT = 20_000
 DIRECTORY_LIMIT = 4_000_000
@@ -116,10 +116,10 @@ def _data_offset(read: Callable[[int, int], bytes], member: zipfile.ZipInfo) -> 
     return int(member.header_offset + len(header) + name_length + extra_length)
 
 
-def as_file(spool: Spool) -> Stretch:
+def as_file(spool: Spool) -> ByteRangeFile:
     def read(offset: int, count: int) -> bytes:
         if count > DIRECTORY_LIMIT:
             raise BadArchive(f"its directory is larger than {size(DIRECTORY_LIMIT)}")
         return spool.read(offset, count)
 
-    return Stretch(read, 0, spool.wheel.size)
+    return ByteRangeFile(read, 0, spool.wheel.size)

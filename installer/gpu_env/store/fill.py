@@ -12,9 +12,9 @@ from gpu_env.model.errors import FetchError
 from gpu_env.model.plan import Wheel
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
-from gpu_env.store import nearby, space
-from gpu_env.store.adopt import Mismatch, adopt, installed_wheels
+from gpu_env.store import local_copies, space
 from gpu_env.store.entries import Entry, Store
+from gpu_env.store.from_venv import Mismatch, adopt, installed_wheels
 from gpu_env.store.unpack import Unsound, unpack
 
 
@@ -30,7 +30,7 @@ def fill(
     entries: dict[str, Entry] = {}
     # Unpacking a local wheel is no slower than copying its files.
     local = [wheel for wheel in wheels if space.is_in_a_wheelhouse(wheel, sources)]
-    near = nearby.copies([wheel for wheel in wheels if wheel not in local], sources)
+    near = local_copies.copies([wheel for wheel in wheels if wheel not in local], sources)
 
     def from_spool(spool: Spool) -> None:
         try:
@@ -42,7 +42,7 @@ def fill(
     def from_installed(wheel: Wheel, info: Path) -> None:
         entries[wheel.payload] = store.add(wheel, partial(adopt, info, wheel, stop=fetcher.stop))
 
-    def from_nearby(wheel: Wheel, copies: nearby.Copies) -> str | None:
+    def from_nearby(wheel: Wheel, copies: local_copies.Copies) -> str | None:
         for info, place in copies.get(wheel, {}).items():
             try:
                 from_installed(wheel, info)
@@ -70,7 +70,7 @@ def fill(
         except FetchError as error:
             # The pinned file itself has shown that the pin's digest is of other files.
             may_copy = wheel in local and not isinstance(error, Unsound)
-            if may_copy and (how := from_nearby(wheel, nearby.copies([wheel], sources))):
+            if may_copy and (how := from_nearby(wheel, local_copies.copies([wheel], sources))):
                 reporter.warn(f"{error.message}: {error.cause}")
                 return how
             error.cause = "; ".join([*refusals, error.cause])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from isal import igzip_lib
 
 from gpu_env.fetch.spool import Spool
-from gpu_env.store.stretch import Stretch
+from gpu_env.store.byte_range import ByteRangeFile
 from gpu_env.system import cgroups, limits, machine
 
 _BLOCK = 1024 * 1024
@@ -36,7 +36,7 @@ def inflate(
         is_worth_it = threads and spool.is_verified_on_disk and done < member.file_size / 2
         if is_worth_it and _turns.acquire(blocking=False):
             try:
-                deflated = Stretch(spool.read_verified, start, member.compress_size)
+                deflated = ByteRangeFile(spool.read_verified, start, member.compress_size)
                 for output in _on_many_cores(deflated, done, threads):
                     spool.check()
                     yield output
@@ -80,7 +80,7 @@ def _on_one_core(chunks: Iterator[bytes | memoryview]) -> Iterator[bytes]:
         raise Damaged from error
 
 
-def _on_many_cores(deflated: Stretch, skip: int, threads: int) -> Iterator[bytes]:
+def _on_many_cores(deflated: ByteRangeFile, skip: int, threads: int) -> Iterator[bytes]:
     import rapidgzip  # Most installs do without it.
 
     try:

@@ -6,7 +6,7 @@ from gpu_env.model.plan import Wheel, count_packages
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
 from gpu_env.model.wording import size
-from gpu_env.store import borrow, space
+from gpu_env.store import from_site, space
 from gpu_env.store.entries import Entry, Store
 from gpu_env.store.fill import fill
 
@@ -24,13 +24,13 @@ def obtain(
 
     `copies` is the room that wiring will need afterwards, where it cannot link.
     """
-    offers = borrow.find_offers(wheels, sites, reporter)
+    offers = from_site.find_offers(wheels, sites, reporter)
     others = [wheel for wheel in wheels if wheel not in offers]
-    borrowed = sum(borrow.room_for(wheel, first, store) for wheel, (first, *_) in offers.items())
+    borrowed = sum(from_site.room_for(wheel, first, store) for wheel, (first, *_) in offers.items())
     at_once, needed = space.plan(store, others, sources, borrowed, copies)
     reporter.note(_announcement(wheels, len(offers), needed))
 
-    entries = borrow.borrow(store, offers, reporter)
+    entries = from_site.borrow(store, offers, reporter)
     rest = [wheel for wheel in wheels if wheel.payload not in entries]
     if not rest:
         return entries, 0

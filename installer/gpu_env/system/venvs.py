@@ -19,15 +19,15 @@ def is_venv(folder: str) -> bool:
 
 def site_folders(root: str) -> list[str]:
     """Each once, though venvs link lib64 to lib, and conda links python3.1 to python3.10."""
-    sites = {
-        os.path.realpath(site)
+    site_dirs = {
+        os.path.realpath(site_dir)
         for lib in ("lib", "lib64")
         for version in _names_in(f"{root}/{lib}")
         if version.startswith(("python3", "pypy3"))
         for name in SITE_NAMES
-        if os.path.isdir(site := f"{root}/{lib}/{version}/{name}")
+        if os.path.isdir(site_dir := f"{root}/{lib}/{version}/{name}")
     }
-    return sorted(sites)
+    return sorted(site_dirs)
 
 
 def site_around(path: str) -> str | None:

@@ -8,13 +8,13 @@ import re
 
 from gpu_env.model.plan import Plan
 from gpu_env.model.versions import major
-from gpu_env.programs.loader.settings import LoaderSettings
+from gpu_env.programs.loader.paths import LoaderPaths
 
 _FILE = re.compile(r"libstdc\+\+\.so\.6\.0\.(\d+)")
 _FILE_OF_GCC = {11: 29, 12: 30}
 
 
-def link_variables(plan: Plan, system: LoaderSettings) -> dict[str, str]:
+def link_variables(plan: Plan, system: LoaderPaths) -> dict[str, str]:
     """Link with the host's copy, and take only what that lacks from our static one."""
     gcc, copies = plan.wheel("gcc"), system.cache.get("libstdc++.so.6")
     if not (gcc and copies):

@@ -11,10 +11,10 @@ _VERSIONED = re.compile(r"(lib.+\.so)(\.\d+)+")
 _NOT_FOR_BUILDS = ("__init__.py", "__pycache__", "libOpenCL.so.1")
 
 
-def wheel_files(sites: Sequence[str], cuda_major: int) -> dict[str, str]:
+def wheel_files(site_dirs: Sequence[str], cuda_major: int) -> dict[str, str]:
     """Each name with its path. Wheels lack the `libcublas.so` that `-lcublas` looks for."""
     files: dict[str, str] = {}
-    for root in _roots(sites, cuda_major):
+    for root in _roots(site_dirs, cuda_major):
         for path in _inside(f"{root}/include") + _inside(f"{root}/lib"):
             name = os.path.basename(path)
             library = sonames.parse(name)
@@ -26,11 +26,11 @@ def wheel_files(sites: Sequence[str], cuda_major: int) -> dict[str, str]:
     return files
 
 
-def _roots(sites: Sequence[str], cuda_major: int) -> list[str]:
+def _roots(site_dirs: Sequence[str], cuda_major: int) -> list[str]:
     """From CUDA 13 on most wheels share one folder. A venv may hold those of two majors."""
-    shared = [f"{site}/nvidia/cu{cuda_major}" for site in sites]
+    shared = [f"{site_dir}/nvidia/cu{cuda_major}" for site_dir in site_dirs]
     apart = []
-    for root in (root for site in sites for root in _inside(f"{site}/nvidia")):
+    for root in (root for site_dir in site_dirs for root in _inside(f"{site_dir}/nvidia")):
         libraries = list(filter(None, map(sonames.parse, _inside(f"{root}/lib"))))
         is_ours = not libraries or any(_is_of(library, cuda_major) for library in libraries)
         if is_ours and not re.fullmatch(r"cu\d+", os.path.basename(root)):

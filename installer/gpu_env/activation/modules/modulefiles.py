@@ -14,7 +14,7 @@ from gpu_env.model.environment import Environment
 from gpu_env.model.versions import major
 from gpu_env.prefix.shells.scripts import CUT_FILE_CHECK
 from gpu_env.prefix.startup_files import startup_files
-from gpu_env.prefix.variables import DEFAULTS, SETTINGS, spare_startup
+from gpu_env.prefix.variables import ASSIGNMENTS, DEFAULTS, spare_startup
 from gpu_env.system import templates
 from gpu_env.vendors.nvidia import architectures
 from gpu_env.vendors.nvidia.drivers import cuda_for_driver
@@ -78,13 +78,13 @@ def _both_forms(
     family: str, name: str, environment: Environment, whatis: str, text: str
 ) -> dict[str, str]:
     def fill(template: str, quote: Callable[[str], str], gap: str, row: str) -> str:
-        rows = [(s.variable, *s.around, s.needs, s.separator) for s in SETTINGS]
+        rows = [(s.variable, *s.around, s.needs, s.separator) for s in ASSIGNMENTS]
         defaults = [(s.variable, s.default, s.needs) for s in DEFAULTS]
         return _fill(
             template,
             PREFIX=quote(str(environment.prefix)),
             AUTOMATIC="true" if name == AUTO else "false",
-            SETTINGS="\n".join(row % gap.join(map(quote, cells)) for cells in rows),
+            ASSIGNMENTS="\n".join(row % gap.join(map(quote, cells)) for cells in rows),
             DEFAULTS="\n".join(row % gap.join(map(quote, cells)) for cells in defaults),
             CUT_FILE_CHECK=quote(CUT_FILE_CHECK),
             PYTHON=quote(sys.executable),
@@ -141,7 +141,7 @@ def _consider(environment: Environment) -> list[str]:
 
 def _every_arch(archs: Sequence[str]) -> list[str]:
     """With the capabilities that we have not heard of, where they count as one of these."""
-    possible = [f"{each}.{minor}" for each in sorted(set(map(major, archs))) for minor in range(10)]
+    possible = [f"{arch}.{minor}" for arch in sorted(set(map(major, archs))) for minor in range(10)]
     return [arch for arch in possible if architectures.includes(archs, arch)]
 
 

@@ -28,7 +28,7 @@ _OF_THE_BUILD = ("undefined symbol", "CUDA version", "CUDA major", "torchvision:
 def import_findings(python: str, program: Program) -> dict[str, Finding]:
     """By top-level module. Only one that does not go with this PyTorch fails."""
     users = (
-        package_of(load.root, program.sites)
+        package_of(load.root, program.site_dirs)
         for load in program.loads
         if any(
             link.requester == load.root and TORCH_LIBRARY.fullmatch(link.name)

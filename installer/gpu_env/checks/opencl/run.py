@@ -64,7 +64,7 @@ def _run_checks(request: SmokeRequest) -> list[Finding]:
         # One after the other, since a GPU in exclusive-process mode takes one context.
         findings = [_check(id, found[number], request) for id in ids]
         if from_host and found[number].device.type == "cpu":
-            has_gpu = any(each.device.type == "gpu" for each in found)
+            has_gpu = any(candidate.device.type == "gpu" for candidate in found)
             return [pocl.of_hosts_cpu(finding, has_gpu=has_gpu) for finding in findings]
         return findings
 
@@ -88,7 +88,7 @@ def _host_troubles(evidence: OpenClEvidence) -> list[Finding]:
 def _devices_of(drivers: Sequence[OpenClDriver]) -> list[_DriverDevice]:
     """GPUs come first, so that `--device 0` is one wherever there is one."""
     found = [_DriverDevice(device, d, i) for d in drivers for i, device in enumerate(d.devices)]
-    return sorted(found, key=lambda each: each.device.type != "gpu")
+    return sorted(found, key=lambda candidate: candidate.device.type != "gpu")
 
 
 def _check(id: str, on: _DriverDevice, request: SmokeRequest) -> Finding:

@@ -52,7 +52,7 @@ def command(
     """
     from gpu_env.operations.programs.advise import Question, advise
     from gpu_env.operations.programs.table_advice import conda_settings
-    from gpu_env.packages.settings_text import settings_text
+    from gpu_env.packages.config_text import settings_text
 
     with progress.reporter() as reporter:
         question = Question(words, listings, project_extras, python, may_be_empty=bool(form))

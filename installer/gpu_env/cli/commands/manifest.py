@@ -28,7 +28,7 @@ def command(wheels: tuple[Path, ...], kind: str, cuda: str, path: Path, as_json:
 
     Writes a manifest, which the other commands take as --manifest FILE.
     """
-    from gpu_env.catalog.site import write_manifest
+    from gpu_env.catalog.own_kind import write_manifest
 
     manifest = write_manifest(kind, cuda, wheels, path)
     for key, known in (("archs", manifest.archs), ("min-driver", manifest.min_driver)):

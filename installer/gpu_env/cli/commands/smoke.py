@@ -58,10 +58,10 @@ def command(
         check_junit_path(junit)
     device = (device or "").strip() or None
     if python:
-        from gpu_env.operations.programs.stack import smoke_stack
+        from gpu_env.operations.programs.smoke_frameworks import smoke_frameworks
 
         with progress.reporter() as reporter:
-            findings = smoke_stack(python, env, reporter, only=only, device=device, data=data)
+            findings = smoke_frameworks(python, env, reporter, only=only, device=device, data=data)
         name = str(python)
     else:
         environment = open_environment(env)

@@ -88,12 +88,16 @@ def cudnn_dropped(evidence: Evidence, message: Message) -> Verdict:
     archs, seen = _archs(evidence), gpu_named(evidence, message).seen
     if not archs or min(archs) >= architectures.TURING:
         return Verdict(False)
-    versions = [one.version for one in _libraries(evidence) if one.stem == "cudnn" and one.version]
+    versions = [
+        library.version
+        for library in _libraries(evidence)
+        if library.stem == "cudnn" and library.version
+    ]
     versions += [
-        leading_numbers(one.version)
+        leading_numbers(distribution.version)
         for program in evidence.programs
-        for one in program.distributions
-        if one.name.startswith("nvidia-cudnn-cu")
+        for distribution in program.distributions
+        if distribution.name.startswith("nvidia-cudnn-cu")
     ]
     if (newest := max(versions, default=(9,))) >= architectures.FIRST_CUDNN_WITHOUT_VOLTA:
         return Verdict(True, f"{seen}, and cuDNN {'.'.join(map(str, newest[:3]))}")
@@ -103,12 +107,16 @@ def cudnn_dropped(evidence: Evidence, message: Message) -> Verdict:
 
 def gpu_newer(evidence: Evidence, message: Message) -> Verdict:
     archs, seen = _archs(evidence), gpu_named(evidence, message).seen
-    cudnns = [one.major for one in _libraries(evidence) if one.stem == "cudnn" and one.major]
+    cudnns = [
+        library.major
+        for library in _libraries(evidence)
+        if library.stem == "cudnn" and library.major
+    ]
     for title, firsts, majors in (
         ("CUDA", architectures.FIRST_CUDA_OF_GPU, cuda_majors(evidence)),
         ("cuDNN", architectures.FIRST_CUDNN_OF_GPU, cudnns),
     ):
-        first = next((one for arch, one in firsts if archs and max(archs) >= arch), 0)
+        first = next((first for arch, first in firsts if archs and max(archs) >= arch), 0)
         if majors and max(majors) < first:
             return Verdict(True, f"{seen}, and the program has {title} {max(majors)}")
     return Verdict(
@@ -131,8 +139,10 @@ def amd_named(evidence: Evidence, _: Message) -> Verdict:
 
 def cpu_build(evidence: Evidence, message: Message) -> Verdict:
     """One that is for the CPU has a finding of its own."""
-    frameworks = (one for program in evidence.programs for one in program.frameworks)
-    own = next((one for one in frameworks if one.name == message.meaning.package), None)
+    frameworks = (framework for program in evidence.programs for framework in program.frameworks)
+    own = next(
+        (framework for framework in frameworks if framework.name == message.meaning.package), None
+    )
     if own and own.on_gpu:
         return Verdict(False, f"{own.distribution} is a build for CUDA", is_refuted=True)
     return Verdict()
@@ -202,7 +212,9 @@ def copies_on_path(evidence: Evidence, message: Message) -> Iterator[Copy]:
     name = message.meaning.component or message.values.get("name", "")
     starts = (f"lib{name}", *(["libnvjitlink"] if name.startswith("cus") else []))
     folders = set(map(os.path.normpath, starting.library_path(evidence)))
-    loaded = (link.found for one in evidence.programs for _, link in one.links() if link.found)
+    loaded = (
+        link.found for program in evidence.programs for _, link in program.links() if link.found
+    )
     for copy in (*loaded, *evidence.copies) if name else ():
         if copy.folder in folders and copy.name.lower().startswith(starts):
             yield copy
@@ -210,8 +222,10 @@ def copies_on_path(evidence: Evidence, message: Message) -> Iterator[Copy]:
 
 def cuda_majors(evidence: Evidence) -> list[int]:
     """Those that the program's packages or libraries are built for."""
-    built = [major(one.cuda) for program in evidence.programs for one in program.code if one.cuda]
-    telling = (one.cuda_majors for one in _libraries(evidence))
+    built = [
+        major(code.cuda) for program in evidence.programs for code in program.code if code.cuda
+    ]
+    telling = (library.cuda_majors for library in _libraries(evidence))
     return built or [majors[0] for majors in telling if len(majors) == 1]
 
 

@@ -29,7 +29,9 @@ def packages_of(evidence: Evidence, message: Message | None = None) -> list[str]
     is_r = "r-torch" in shown  # It prints libtorch's words.
     names = [name for name in (*names, *shown) if not (is_r and name == "torch")]
     if not names:
-        names = [each.name for program in evidence.programs for each in program.frameworks]
+        names = [
+            framework.name for program in evidence.programs for framework in program.frameworks
+        ]
     return list(dict.fromkeys(names))
 
 
@@ -71,13 +73,15 @@ def _of_the_machine(evidence: Evidence) -> Iterator[str]:
 def interpreter(evidence: Evidence, program: Program | None = None) -> Interpreter:
     """That of the venv at fault, or else the one that the log names."""
     named = evidence.origin.interpreter
-    for each in [program] if program and program.sites else evidence.programs:
-        if each.sites:
-            is_conda = each.environment in (
+    for candidate in [program] if program and program.site_dirs else evidence.programs:
+        if candidate.site_dirs:
+            is_conda = candidate.environment in (
                 evidence.environ.get("CONDA_PREFIX"),
                 named and named.conda,
             )
-            return replace(Interpreter.of(each), conda=each.environment if is_conda else None)
+            return replace(
+                Interpreter.of(candidate), conda=candidate.environment if is_conda else None
+            )
     return named or Interpreter(on_windows=evidence.origin.shows("windows"))
 
 
@@ -91,8 +95,8 @@ def shell(evidence: Evidence) -> str | None:
 def built_for(evidence: Evidence, message: Message | None = None) -> str | None:
     """The CUDA of the program: a release, or only a major."""
     stated = [message.need if message else None, evidence.origin.facts.get("cuda")]
-    stated += [each.cuda for program in evidence.programs for each in program.frameworks]
+    stated += [framework.cuda for program in evidence.programs for framework in program.frameworks]
     named = filter(None, map(sonames.parse, evidence.log.named if evidence.log else ()))
-    stated += [str(each.cuda_majors[0]) for each in named if len(each.cuda_majors) == 1]
+    stated += [str(program.cuda_majors[0]) for program in named if len(program.cuda_majors) == 1]
     known = (cuda for cuda in stated if cuda and major(cuda) >= OLDEST_MAJOR)
     return next((".".join(cuda.split(".")[:2]) for cuda in known), None)

@@ -14,8 +14,8 @@ from gpu_env.vendors.nvidia.status_codes import FITTING_KIND
 def in_use(evidence: Evidence, program: Program | None = None) -> Compat | None:
     """The one that answers in this shell, or through the program's link."""
     linked = program.linked if program else None
-    working = (one for one in evidence.compats if one.cuda)
-    return next((one for one in working if one.answers or one.prefix == linked), None)
+    working = (compat for compat in evidence.compats if compat.cuda)
+    return next((compat for compat in working if compat.answers or compat.prefix == linked), None)
 
 
 def supported_cuda(evidence: Evidence, program: Program | None = None) -> str | None:
@@ -25,16 +25,20 @@ def supported_cuda(evidence: Evidence, program: Program | None = None) -> str | 
 
 def start_with_one(evidence: Evidence, program: Program, cuda: str) -> Steps | None:
     """Use an installed one, where it would mend an old driver."""
-    for each in evidence.compats:
-        if each.cuda and major(each.cuda) == major(cuda) and numbers(each.cuda) >= numbers(cuda):
-            return starting.start(evidence, program, each.name)
+    for compat in evidence.compats:
+        if (
+            compat.cuda
+            and major(compat.cuda) == major(cuda)
+            and numbers(compat.cuda) >= numbers(cuda)
+        ):
+            return starting.start(evidence, program, compat.name)
     return None
 
 
 def does_not_start(evidence: Evidence) -> Iterator[Finding]:
-    for one in evidence.compats:
-        if one.failure and not one.answers:  # Where it answers, that is `driver-mismatch`.
-            yield Finding("compat", "warn", one.failure, FITTING_KIND)
+    for compat in evidence.compats:
+        if compat.failure and not compat.answers:  # Where it answers, that is `driver-mismatch`.
+            yield Finding("compat", "warn", compat.failure, FITTING_KIND)
 
 
 DIAGNOSES = (does_not_start,)

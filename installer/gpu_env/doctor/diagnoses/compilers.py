@@ -19,14 +19,14 @@ _DATA_DIR = re.compile(r"""--xla_gpu_cuda_data_dir=(?:"([^"]*)"|'([^']*)'|(\S+))
 
 def named_toolkits(environ: Mapping[str, str]) -> dict[str, str]:
     """The folder that each variable sends a compiler to."""
-    named = {name: environ.get(name) for one in COMPILERS for name in one.variables}
+    named = {name: environ.get(name) for compiler in COMPILERS for name in compiler.variables}
     named["XLA_FLAGS"] = "".join([(), *_DATA_DIR.findall(named["XLA_FLAGS"] or "")][-1])
     return {name: folder for name, folder in named.items() if folder}
 
 
 def own_toolkits(program: Program) -> list[str]:
     """The folders in which a program's packages look by themselves."""
-    wheels = [f"{site}/nvidia" for site in program.sites]
+    wheels = [f"{site_dir}/nvidia" for site_dir in program.site_dirs]
     return [*wheels, *filter(None, (program.environment, program.linked))]
 
 
@@ -56,7 +56,7 @@ def misled_xla(evidence: Evidence) -> Iterator[Finding]:
 
 def lacking_pieces(evidence: Evidence) -> Iterator[Finding]:
     for program in evidence.programs:
-        for compiler in compilers_among(program.packages) if program.sites else ():
+        for compiler in compilers_among(program.packages) if program.site_dirs else ():
             folders = _folders(evidence, program, compiler)
             held = {piece for folder in folders for piece in evidence.toolkits[folder]}
             if lacking := [piece for piece in compiler.pieces if piece not in held]:

@@ -19,7 +19,9 @@ def went_on(log: Log, place: int) -> bool:
     if log.code == 0 or (log.bug and log.bug.is_own):
         return True
     has_progress = log.origin.shows("progress", after=place) or has_gpu_after(log, place)
-    ends_otherwise = any(each.end > place and not each.meaning.vague for each in log.messages)
+    ends_otherwise = any(
+        message.end > place and not message.meaning.vague for message in log.messages
+    )
     return has_progress and (ends_otherwise or not (log.ends_in_failure or log.code))
 
 

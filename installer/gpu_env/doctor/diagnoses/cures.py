@@ -58,7 +58,7 @@ def _first(evidence: Evidence, message: Message, recipes: list[Recipe]) -> Steps
     for recipe in filter(None, recipes):
         try:
             filled = [_filled(step, values) for step in recipe]
-            return tuple(each for step in filled for each in _steps(evidence, message, step))
+            return tuple(part for step in filled for part in _steps(evidence, message, step))
         except _DoesNotApply:
             continue
     return ()

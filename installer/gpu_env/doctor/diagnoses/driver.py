@@ -110,9 +110,9 @@ def mismatch(evidence: Evidence) -> Finding | None:
         return None
     if probe.status in (DRIVER_MISMATCH, COMPAT_NOT_SUPPORTED):
         cause = f"{explain_status(probe.status).cause} (error {probe.status})"
-    elif any(one.answers for one in evidence.compats):
+    elif any(compat.answers for compat in evidence.compats):
         return None  # Ours is meant to differ from the kernel module.
-    elif _WSL not in probe.library and any(_WSL in one.path for one in evidence.drivers):
+    elif _WSL not in probe.library and any(_WSL in copy.path for copy in evidence.drivers):
         cause = "a Linux driver was installed inside WSL2, and it hides the one from Windows"
     elif probe.kernel_version and probe.library_version not in (None, probe.kernel_version):
         cause = explain_status(DRIVER_MISMATCH).cause
@@ -225,7 +225,7 @@ DIAGNOSES = (first_cause, amd_device)
 
 
 def _prefer_another(evidence: Evidence, folder: str, otherwise: Steps | None = None) -> Steps:
-    others = [one.folder for one in evidence.drivers if one.folder != os.path.normpath(folder)]
+    others = [copy.folder for copy in evidence.drivers if copy.folder != os.path.normpath(folder)]
     if others:
         return starting.put_first(evidence, [max(others, key=lambda other: _WSL in f"{other}/")])
     return otherwise or tell_the_admin(f"please remove the wrong libcuda from {folder}")

@@ -16,13 +16,13 @@ from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
 from gpu_env.model.plan import Plan
 from gpu_env.model.prefix_paths import ACTIVE
-from gpu_env.model.program import Dependency, Program, Want
+from gpu_env.model.program import Dependency, Need, Program
 from gpu_env.model.request import Choice
 from gpu_env.model.requirements import Bound, Requirements
 from gpu_env.model.steps import Run, Steps, ours, say
 from gpu_env.model.versions import major, numbers
-from gpu_env.programs import wants as signs
-from gpu_env.programs.requirements import from_wants, requirements_of
+from gpu_env.programs import needs as signs
+from gpu_env.programs.requirements import from_needs, requirements_of
 from gpu_env.resolver.choose import resolve
 from gpu_env.resolver.options import with_options
 from gpu_env.resolver.ranking import best_installed
@@ -45,7 +45,7 @@ def fitting(catalog: Catalog, host: Host, needs: Requirements) -> Plan:
         return resolve(catalog, [host], Choice(), needs)
     kinds = [manifest for manifest in catalog.values() if manifest.cuda]
     refusals = []
-    for manifest in sorted(kinds, key=lambda one: numbers(one.cuda or "0"), reverse=True):
+    for manifest in sorted(kinds, key=lambda kind: numbers(kind.cuda or "0"), reverse=True):
         try:
             return resolve(catalog, [host], Choice(kind=manifest.kind), needs)
         except NoFitError as refusal:
@@ -116,7 +116,9 @@ def _with_what_is_stated(evidence: Evidence, needs: Requirements) -> Requirement
                 fitting(evidence.catalog, evidence.target, bounded)
                 fuller = bounded
         named = (sonames.parse(name) for name in needs.libraries)
-        if all(each and major(cuda) in (each.cuda_majors or [major(cuda)]) for each in named):
+        if all(
+            library and major(cuda) in (library.cuda_majors or [major(cuda)]) for library in named
+        ):
             needs = fuller
     cudnn = evidence.origin.facts.get("cudnn")
     if cudnn and "cudnn" in needs.components and not needs.cudnn_major:
@@ -173,21 +175,21 @@ def repair(evidence: Evidence, program: Program, name: str) -> Steps:
 
 def _needs(program: Program, links: Sequence[Dependency]) -> tuple[Requirements, bool]:
     """Also says whether `--for-binary` would find the same."""
-    wants = list(signs.agreeing(signs.of_links(links)))
+    needs = list(signs.agreeing(signs.of_links(links)))
     if program.form not in ("log", "run", "host"):
         # It may need nothing, or no one kind may serve all of it.
         with suppress(GpuEnvError):
             whole = requirements_of([program], whole=True)
-            if all(_serves(whole, want) for want in wants):
+            if all(_serves(whole, need) for need in needs):
                 return whole, True
-    return from_wants(wants), False
+    return from_needs(needs), False
 
 
-def _serves(needs: Requirements, want: Want) -> bool:
+def _serves(requirements: Requirements, need: Need) -> bool:
     return (
-        want.component in needs.components
-        and want.cudnn_major in (None, needs.cudnn_major)
-        and (not want.cuda_majors or needs.cuda_major in (None, *want.cuda_majors))
+        need.component in requirements.components
+        and need.cudnn_major in (None, requirements.cudnn_major)
+        and (not need.cuda_majors or requirements.cuda_major in (None, *need.cuda_majors))
     )
 
 
@@ -212,7 +214,7 @@ def _with_what_is_in_use(evidence: Evidence, needs: Requirements) -> Requirement
 def unused(evidence: Evidence, name: str) -> str:
     """`install` refuses a name whose environment would lose or change a component."""
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(one for one in names if one not in evidence.environments)
+    return next(name for name in names if name not in evidence.environments)
 
 
 def _short_name(program: Program) -> str:

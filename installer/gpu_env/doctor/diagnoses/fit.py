@@ -121,20 +121,22 @@ def _is_of_a_stray_companion(evidence: Evidence, program: Program, cuda_major: i
 def _own_code(evidence: Evidence, program: Program) -> Iterator[Finding]:
     """The gravest obstacle to the kernels and the runtime that a program brings."""
     host = replace(evidence.host, cuda=compat.supported_cuda(evidence, program))
-    found = sorted(own_code.obstacles(program.code, host), key=lambda one: not one.code.certain)
-    for one in found[:1]:
+    found = sorted(
+        own_code.obstacles(program.code, host), key=lambda misfit: not misfit.code.certain
+    )
+    for misfit in found[:1]:
         owner = next(
-            (f for f in program.frameworks if str(f.distribution) == one.code.source), None
+            (f for f in program.frameworks if str(f.distribution) == misfit.code.source), None
         )
         if owner:
             fix = package_fixes.swap(evidence, program, owner.name)
-        elif one.id == own_code.DRIVER:
-            fix = for_old_driver(evidence, program, one.code.cuda or one.code.ptx_cuda)
+        elif misfit.id == own_code.DRIVER:
+            fix = for_old_driver(evidence, program, misfit.code.cuda or misfit.code.ptx_cuda)
         else:
             fix = environment_fixes.cannot(
                 "use a build for this GPU, or make one `--with compiler`"
             )
-        yield Finding(one.id, "fail" if one.code.certain else "warn", one.text, fix)
+        yield Finding(misfit.id, "fail" if misfit.code.certain else "warn", misfit.text, fix)
 
 
 def for_old_driver(evidence: Evidence, program: Program, cuda: str | None) -> Steps:
@@ -153,7 +155,9 @@ def for_old_driver(evidence: Evidence, program: Program, cuda: str | None) -> St
 
 def runtime_on_path_too_new(evidence: Evidence) -> Iterator[Finding]:
     cuda = compat.supported_cuda(evidence)
-    on_path = (copy for one in evidence.programs if one.form == "host" for copy in one.copies)
+    on_path = (
+        copy for program in evidence.programs if program.form == "host" for copy in program.copies
+    )
     for copy in on_path:
         library = sonames.parse(copy.name)
         if cuda and library and library.stem == "cudart" and (library.major or 0) > major(cuda):

@@ -87,7 +87,9 @@ def needs_bare_context(use: GpuUse) -> bool:
 
 
 def judge(job: Job, watch: GpuWatch, uses: Sequence[GpuUse]) -> Finding:
-    framework = next((each for each in _FRAMEWORKS if has_library(job.loaded, each.library)), None)
+    framework = next(
+        (framework for framework in _FRAMEWORKS if has_library(job.loaded, framework.library)), None
+    )
     status, summary = _with_context(job, uses, framework) if uses else _without(job, watch)
     if status == "warn" and job.has_failed:
         status = "skip"

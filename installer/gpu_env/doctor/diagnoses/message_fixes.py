@@ -113,7 +113,11 @@ def rebuild(evidence: Evidence, message: Message) -> Steps | None:
     installed = circumstances.interpreter(evidence).installed or {}
     for module in (message.values.get("name", ""), *evidence.origin.modules):
         project = module.replace("_", "-")
-        owners = [each.name for each in installed.values() if module in each.modules]
+        owners = [
+            distribution.name
+            for distribution in installed.values()
+            if module in distribution.modules
+        ]
         owners += [name for name, row in packages().items() if module in row.modules]
         owners += [project] if package_named(project) else []
         if owners and owners[0] in packages()["torch"].usual_companions and not installed:

@@ -132,7 +132,7 @@ def _read(
     names = message.meaning.causes
     weighed = [(name, _weigh(evidence, message, causes()[name])) for name in names]
     name, verdict = min(weighed, key=lambda pair: _doubt(message, causes()[pair[0]], pair[1]))
-    ids = [causes()[each].id for each in names]
+    ids = [causes()[name].id for name in names]
     if message.meaning.vague and "log" in ids:
         ids += [fault.id for fault in faults]
     if any(id.startswith(_OF_THE_DRIVER) for id in ids) and "amd" not in names[-1]:

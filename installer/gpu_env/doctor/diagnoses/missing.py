@@ -19,7 +19,7 @@ from gpu_env.model.program import Copy, Dependency, Load, Program
 from gpu_env.model.steps import Steps, can_be_pasted, say
 from gpu_env.model.versions import major
 from gpu_env.model.wording import listed
-from gpu_env.programs import wants as signs
+from gpu_env.programs import needs as signs
 from gpu_env.programs.packages.table import is_plug_in
 from gpu_env.vendors.nvidia import sonames
 from gpu_env.vendors.nvidia.sonames import Soname
@@ -28,7 +28,7 @@ _MOST_DETAILS = 4
 
 
 @dataclass(frozen=True)
-class _Lack:
+class _FailedLoad:
     id: str
     status: Status
     link: Dependency
@@ -54,60 +54,66 @@ class _Copies:
 
 def gpu_libraries(evidence: Evidence) -> Iterator[Finding]:
     for program in evidence.programs:
-        lacks = _lacks(evidence, program)
-        groups: dict[str, list[_Lack]] = defaultdict(list)
-        for lack in sorted(lacks, key=lambda one: (one.status != "fail", one.link.how != "needed")):
-            groups[lack.id].append(lack)
+        failures = _failed_loads(evidence, program)
+        groups: dict[str, list[_FailedLoad]] = defaultdict(list)
+        for failure in sorted(
+            failures, key=lambda failure: (failure.status != "fail", failure.link.how != "needed")
+        ):
+            groups[failure.id].append(failure)
         for id, group in groups.items():
             status = group[0].status
-            group = [lack for lack in group if lack.status == status]
+            group = [failure for failure in group if failure.status == status]
             # One command mends all that must be mended, whichever finding it is copied from.
             mended = [
-                one for one in lacks if one.status == "fail" or (one.id, one.status) == (id, status)
+                failure
+                for failure in failures
+                if failure.status == "fail" or (failure.id, failure.status) == (id, status)
             ]
             yield Finding(id, status, _summary(program, group), _fix(evidence, program, mended))
 
 
-def _lacks(evidence: Evidence, program: Program) -> list[_Lack]:
-    by_pip = {want.component for want in program.hints if want.installed_by_pip}
+def _failed_loads(evidence: Evidence, program: Program) -> list[_FailedLoad]:
+    by_pip = {need.component for need in program.hints if need.installed_by_pip}
     impostors = {link.found.path for _, link in program.links() if link.found and _poses(link)}
     copies = _Copies(evidence, program)
-    lacks: dict[str, _Lack] = {}
+    failures: dict[str, _FailedLoad] = {}
     for load, link in program.links():
         library = sonames.parse(link.name)
         if not library or load.foreign or link.requester in impostors:
             continue
         if program.form == "wheel" and library.component in by_pip:
             continue
-        is_settled = link.name in lacks and lacks[link.name].status == "fail"
-        if not is_settled and (lack := _explain(copies, program, load, link)):
-            lacks[link.name] = lack
-    return _one_of_each_choice(evidence, program, list(lacks.values()))
+        is_settled = link.name in failures and failures[link.name].status == "fail"
+        if not is_settled and (failure := _explain(copies, program, load, link)):
+            failures[link.name] = failure
+    return _one_of_each_choice(evidence, program, list(failures.values()))
 
 
-def _one_of_each_choice(evidence: Evidence, program: Program, lacks: list[_Lack]) -> list[_Lack]:
+def _one_of_each_choice(
+    evidence: Evidence, program: Program, failures: list[_FailedLoad]
+) -> list[_FailedLoad]:
     """A run that tries several majors of a library needs one, and best one that runs here."""
     if program.form not in ("run", "log"):
-        return lacks
-    choices: dict[str, list[tuple[tuple[bool, ...], _Lack]]] = defaultdict(list)
-    for lack in lacks:
-        library = sonames.parse(lack.link.name)
-        if library and library.major and lack.link.how == "opened":
-            name = lack.link.name
+        return failures
+    choices: dict[str, list[tuple[tuple[bool, ...], _FailedLoad]]] = defaultdict(list)
+    for failure in failures:
+        library = sonames.parse(failure.link.name)
+        if library and library.major and failure.link.how == "opened":
+            name = failure.link.name
             is_unknown = not (library.cuda_majors or _is_in_a_kind(evidence, name))
-            drawbacks = _is_ahead(evidence, program, name), not lack.copy, is_unknown
-            choices[library.stem].append((drawbacks, lack))
+            drawbacks = _is_ahead(evidence, program, name), not failure.copy, is_unknown
+            choices[library.stem].append((drawbacks, failure))
     spare = [
-        lack
+        failure
         for tried in choices.values()
-        for drawbacks, lack in tried
-        if drawbacks > min(each for each, _ in tried)
+        for drawbacks, failure in tried
+        if drawbacks > min(drawback for drawback, _ in tried)
     ]
-    return [lack for lack in lacks if lack not in spare]
+    return [failure for failure in failures if failure not in spare]
 
 
 def _is_in_a_kind(evidence: Evidence, name: str) -> bool:
-    candidates = (each for kind in evidence.catalog.values() for each in kind.candidates)
+    candidates = (candidate for kind in evidence.catalog.values() for candidate in kind.candidates)
     return any(name in candidate.wheel.libraries for candidate in candidates)
 
 
@@ -126,27 +132,27 @@ def _is_impostor(copy: Copy, name: str) -> bool:
     return sonames.majors_differ(name, copy.soname or copy.real)
 
 
-def _explain(copies: _Copies, program: Program, load: Load, link: Dependency) -> _Lack | None:
+def _explain(copies: _Copies, program: Program, load: Load, link: Dependency) -> _FailedLoad | None:
     if link.found and _poses(link):
         really = link.found.soname or link.found.real
         detail = f"{link.found.path} passes {really} off as {link.name}"
-        return _Lack("library-wrong-major", "fail", link, detail)
+        return _FailedLoad("library-wrong-major", "fail", link, detail)
     if link.found:
         return None
     status = _gravity(program, load, link)
     if link.obstacle:
-        return _Lack("library-missing", status, link, str(link.obstacle))
+        return _FailedLoad("library-missing", status, link, str(link.obstacle))
     asked = sonames.parse(link.name)
     if copy := copies.by_name.get(link.name):
         detail = copy.folder
-        if copy in copies.loaded and program.sites and not load.executable:
+        if copy in copies.loaded and program.site_dirs and not load.executable:
             detail += " (it works if another package has loaded that first)"
             status = "warn"
-        return _Lack("library-off-path", status, link, detail, copy)
+        return _FailedLoad("library-off-path", status, link, detail, copy)
     kin = list(copies.by_stem[asked.stem].values()) if asked else []
     for copy, library in kin:
         if asked and (asked.major is None or asked.plain == library.plain):
-            return _Lack(
+            return _FailedLoad(
                 "library-missing", status, link, f"{link.name} is there only as {copy.path}"
             )
     for copy, library in kin:
@@ -156,8 +162,8 @@ def _explain(copies: _Copies, program: Program, load: Load, link: Dependency) ->
             and link.how != "opened"
             and library.major not in (None, asked.major)
         ):
-            return _Lack("library-wrong-major", status, link, copy.path)
-    return _Lack("library-missing", status, link)
+            return _FailedLoad("library-wrong-major", status, link, copy.path)
+    return _FailedLoad("library-missing", status, link)
 
 
 def _gravity(program: Program, load: Load, link: Dependency) -> Status:
@@ -166,24 +172,28 @@ def _gravity(program: Program, load: Load, link: Dependency) -> Status:
         return "warn"
     if link.how == "mentioned" and link.requester != program.path:
         # Of the many packages in a venv, some only try the GPU; and a bare `.so` is a last resort.
-        is_sure = not program.sites and program.holds(link.requester) and link.name[-1].isdigit()
+        is_sure = (
+            not program.site_dirs and program.holds(link.requester) and link.name[-1].isdigit()
+        )
         return "fail" if is_sure else "warn"
     return "warn" if is_plug_in(load.root) and load.root != program.path else "fail"
 
 
-def _summary(program: Program, group: Sequence[_Lack]) -> str:
-    names = some([lack.link.name for lack in group])
-    details = list(dict.fromkeys(filter(None, (lack.detail for lack in group))))[:_MOST_DETAILS]
+def _summary(program: Program, group: Sequence[_FailedLoad]) -> str:
+    names = some([failure.link.name for failure in group])
+    details = list(dict.fromkeys(filter(None, (failure.detail for failure in group))))[
+        :_MOST_DETAILS
+    ]
     if program.form == "log":
         text = f"{program.path} says that {names} could not be loaded"
     else:
-        verb = "needs" if any(lack.link.how == "needed" for lack in group) else "opens"
+        verb = "needs" if any(failure.link.how == "needed" for failure in group) else "opens"
         text = f"{_asker(program, group)} {verb} {names}"
     if group[0].id == "library-off-path":
         tense = "did" if program.form == "log" else "does"
         return f"{text}, but the loader {tense} not look in {listed(details, 'or')}"
     if group[0].id == "library-wrong-major":
-        others = [lack.detail for lack in group if lack.detail and not lack.link.found]
+        others = [failure.detail for failure in group if failure.detail and not failure.link.found]
         causes = [detail for detail in details if detail not in others]
         causes += [f"there is only {some(others)}"] if others else []
         return f"{text}, but {'; '.join(causes)}"
@@ -191,18 +201,18 @@ def _summary(program: Program, group: Sequence[_Lack]) -> str:
     return "; ".join([text + ending, *details])
 
 
-def _asker(program: Program, group: Sequence[_Lack]) -> str:
-    [asker, *others] = {lack.link.requester for lack in group}
+def _asker(program: Program, group: Sequence[_FailedLoad]) -> str:
+    [asker, *others] = {failure.link.requester for failure in group}
     if others or asker in ("", program.path):
         return program.path
     return f"{os.path.basename(asker)}, in {program.path}," if program.holds(asker) else asker
 
 
-def _fix(evidence: Evidence, program: Program, lacks: Sequence[_Lack]) -> Steps:
-    links = [lack.link for lack in lacks]
+def _fix(evidence: Evidence, program: Program, failures: Sequence[_FailedLoad]) -> Steps:
+    links = [failure.link for failure in failures]
     firm = signs.of_links(link for link in links if link.how == "needed")
-    if program.sites and (cause := signs.clash(firm)):
-        if names := [each.name for each in program.frameworks if each.on_gpu]:
+    if program.site_dirs and (cause := signs.clash(firm)):
+        if names := [framework.name for framework in program.frameworks if framework.on_gpu]:
             return package_fixes.change(evidence, program, "swap", names)
         return environment_fixes.cannot(
             "take builds that agree: `gpu-env advise PACKAGE...`", cause
@@ -211,10 +221,10 @@ def _fix(evidence: Evidence, program: Program, lacks: Sequence[_Lack]) -> Steps:
     for name, prefix in evidence.environments.items():
         if damaged == {f"{prefix}/lib"}:
             return environment_fixes.repair(evidence, program, name)
-    copies = [lack.copy for lack in lacks if lack.copy]
-    sites = {copy.path.partition("/nvidia/")[0] for copy in copies if "/nvidia/" in copy.path}
+    copies = [failure.copy for failure in failures if failure.copy]
+    site_dirs = {copy.path.partition("/nvidia/")[0] for copy in copies if "/nvidia/" in copy.path}
     would_run = not any(_is_ahead(evidence, program, link.name) for link in links)
-    if len(copies) == len(lacks) and would_run and not sites and program.form != "wheel":
+    if len(copies) == len(failures) and would_run and not site_dirs and program.form != "wheel":
         folders = list(dict.fromkeys(copy.folder for copy in copies))
         # One of our environments that has these names may still not serve the program.
         if {f"{prefix}/lib" for prefix in evidence.environments.values()}.isdisjoint(folders):
@@ -224,7 +234,7 @@ def _fix(evidence: Evidence, program: Program, lacks: Sequence[_Lack]) -> Steps:
         return starting.through_exec(evidence, program) or say(by_exec)
     if swap := _swap_instead(evidence, program, links):
         return swap
-    adopt = [word for site in sorted(sites) for word in ("--adopt", site)]
+    adopt = [word for site_dir in sorted(site_dirs) for word in ("--adopt", site_dir)]
     return environment_fixes.install(evidence, program, links, adopt)
 
 
@@ -234,8 +244,12 @@ def _swap_instead(evidence: Evidence, program: Program, links: Sequence[Dependen
     if not (names and any(_is_ahead(evidence, program, link.name) for link in links)):
         return ()
     cuda = major(evidence.target.cuda or "0")
-    ahead = [each.name for each in program.frameworks if each.cuda and major(each.cuda) > cuda]
-    if program.form != "log" and not (ahead and program.sites):
+    ahead = [
+        framework.name
+        for framework in program.frameworks
+        if framework.cuda and major(framework.cuda) > cuda
+    ]
+    if program.form != "log" and not (ahead and program.site_dirs):
         return ()
     if can_be_pasted(environment_fixes.install(evidence, program, links)):
         return ()

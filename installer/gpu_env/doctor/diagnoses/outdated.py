@@ -6,7 +6,7 @@ from gpu_env.doctor.diagnoses import environment_fixes, package_fixes, starting
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.phrases import BECAUSE
 from gpu_env.model.finding import Finding, Status
-from gpu_env.model.program import SYSTEM_FOLDERS, Program, Unresolved, Want
+from gpu_env.model.program import SYSTEM_FOLDERS, Need, Program, Unresolved
 from gpu_env.model.steps import Steps
 from gpu_env.model.versions import leading_numbers
 from gpu_env.programs.metadata import lower_bound
@@ -20,29 +20,29 @@ def lacking_symbols(evidence: Evidence) -> Iterator[Finding]:
     """One finding for each library that falls short."""
     for program in evidence.programs:
         firsts: dict[str, Unresolved] = {}
-        for one in sorted(
+        for unresolved in sorted(
             evidence.inside(program).unresolved, key=lambda u: is_plug_in(u.requester)
         ):
-            firsts.setdefault(one.link.name if one.link else "", one)
-        yield from (_finding(evidence, program, one) for one in firsts.values())
+            firsts.setdefault(unresolved.link.name if unresolved.link else "", unresolved)
+        yield from (_finding(evidence, program, first) for first in firsts.values())
 
 
-def _finding(evidence: Evidence, program: Program, one: Unresolved) -> Finding:
-    status: Status = "warn" if is_plug_in(one.requester) else "fail"
-    link = one.link
+def _finding(evidence: Evidence, program: Program, unresolved: Unresolved) -> Finding:
+    status: Status = "warn" if is_plug_in(unresolved.requester) else "fail"
+    link = unresolved.link
     if not (link and link.found):
-        summary = f"{one.requester} needs {one.what}, which none of its libraries has"
+        summary = f"{unresolved.requester} needs {unresolved.what}, which none of its libraries has"
         return Finding(_ID, status, summary, "load the libraries that it was built with")
     path = link.found.path
-    summary = f"{one.requester} needs {one.what}, which {path} lacks"
-    if one.better:
-        summary += f"; that wins over {one.better.path}, {BECAUSE[link.rule]}"
-        fix = starting.with_variable(program, "LD_PRELOAD", one.better.path)
+    summary = f"{unresolved.requester} needs {unresolved.what}, which {path} lacks"
+    if unresolved.better:
+        summary += f"; that wins over {unresolved.better.path}, {BECAUSE[link.rule]}"
+        fix = starting.with_variable(program, "LD_PRELOAD", unresolved.better.path)
         return Finding("library-shadowed", status, summary, fix, path)
     if library := sonames.parse(link.name):
-        wants = (w for w in _declared(program) if w.component == library.component)
-        if program.holds(path) and (want := next(wants, None)):
-            return Finding(_ID, status, summary, _restore(evidence, program, want), path)
+        needs = (w for w in _declared(program) if w.component == library.component)
+        if program.holds(path) and (need := next(needs, None)):
+            return Finding(_ID, status, summary, _restore(evidence, program, need), path)
         return Finding(
             _ID, status, summary, environment_fixes.install(evidence, program, [link]), path
         )
@@ -57,24 +57,26 @@ def _finding(evidence: Evidence, program: Program, one: Unresolved) -> Finding:
 def older_than_declared(evidence: Evidence) -> Iterator[Finding]:
     """Only an older feature release counts: pins often differ in a patch, and work."""
     for program in evidence.programs:
-        installed = {one.name: one for one in program.distributions}
+        installed = {distribution.name: distribution for distribution in program.distributions}
         winners = {link.found.real: link for _, link in program.links() if link.found}
         parsed = [(sonames.parse(real), link) for real, link in winners.items()]
         others = {
-            one.component: (one, link) for one, link in parsed if one and len(one.version) > 2
+            library.component: (library, link)
+            for library, link in parsed
+            if library and len(library.version) > 2
         }
-        for want in {want.component: want for want in _declared(program)}.values():
-            floor = lower_bound(want.specifier)
+        for need in {need.component: need for need in _declared(program)}.values():
+            floor = lower_bound(need.specifier)
             assert floor
-            if own := installed.get(want.project or ""):
+            if own := installed.get(need.project or ""):
                 if () < leading_numbers(own.version)[:2] < floor.release[:2]:
-                    summary = f"{want.source}, and {own} is installed"
-                    yield Finding(_ID, "fail", summary, _restore(evidence, program, want))
-            elif want.component in others:
-                library, link = others[want.component]
+                    summary = f"{need.source}, and {own} is installed"
+                    yield Finding(_ID, "fail", summary, _restore(evidence, program, need))
+            elif need.component in others:
+                library, link = others[need.component]
                 if link.found and library.version[:2] < floor.release[:2]:
-                    summary = f"{want.source}, and gets {link.found.real}, {BECAUSE[link.rule]}"
-                    status: Status = "fail" if want.component == "cudnn" else "warn"
+                    summary = f"{need.source}, and gets {link.found.real}, {BECAUSE[link.rule]}"
+                    status: Status = "fail" if need.component == "cudnn" else "warn"
                     fix = environment_fixes.install(evidence, program, [link])
                     yield Finding(_ID, status, summary, fix, link.found.path)
 
@@ -82,16 +84,16 @@ def older_than_declared(evidence: Evidence) -> Iterator[Finding]:
 DIAGNOSES = (lacking_symbols, older_than_declared)
 
 
-def _declared(program: Program) -> list[Want]:
+def _declared(program: Program) -> list[Need]:
     """The highest floor comes last."""
     floors = (
-        (floor, want)
-        for want in program.hints
-        if want.project and want.project.startswith("nvidia-") and not is_wrapper(want.owner or "")
-        if (floor := lower_bound(want.specifier))
+        (floor, need)
+        for need in program.hints
+        if need.project and need.project.startswith("nvidia-") and not is_wrapper(need.owner or "")
+        if (floor := lower_bound(need.specifier))
     )
-    return [want for _, want in sorted(floors, key=lambda pair: pair[0])]
+    return [need for _, need in sorted(floors, key=lambda pair: pair[0])]
 
 
-def _restore(evidence: Evidence, program: Program, want: Want) -> Steps:
-    return package_fixes.change(evidence, program, "restore", [f"{want.project}{want.specifier}"])
+def _restore(evidence: Evidence, program: Program, need: Need) -> Steps:
+    return package_fixes.change(evidence, program, "restore", [f"{need.project}{need.specifier}"])

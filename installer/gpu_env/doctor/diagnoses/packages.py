@@ -10,9 +10,9 @@ from gpu_env.model.program import Distribution, Framework, Program
 from gpu_env.model.steps import say
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
-from gpu_env.programs import wants as signs
+from gpu_env.programs import needs as signs
+from gpu_env.programs.packages.needs import cpu_only
 from gpu_env.programs.packages.table import package_named, packages
-from gpu_env.programs.packages.wants import cpu_only
 from gpu_env.vendors.nvidia import sonames
 
 _MISMATCH = "extension-mismatch"
@@ -25,15 +25,22 @@ _OLD_STRING, _NEW_STRING = re.compile(r"(?<![a-z])Ss|(?<=[EK])Ss"), "__cxx11"
 def cpu_builds(evidence: Evidence) -> Iterator[Finding]:
     """Beside a build for the GPU, one for the CPU may well be meant."""
     for program in evidence.programs:
-        status: Status = "warn" if any(one.on_gpu for one in program.frameworks) else "fail"
-        for one in cpu_only(program):
-            other = re.search(r"\+(rocm|xpu)", one.distribution.version)
+        status: Status = (
+            "warn" if any(framework.on_gpu for framework in program.frameworks) else "fail"
+        )
+        for framework in cpu_only(program):
+            other = re.search(r"\+(rocm|xpu)", framework.distribution.version)
             if other and not evidence.host.gpus:
                 continue
             build = f"is built for {other[1]}" if other else "has no CUDA"
-            summary = f"{one.distribution} in {program.path} {build}, so it uses no NVIDIA GPU"
+            summary = (
+                f"{framework.distribution} in {program.path} {build}, so it uses no NVIDIA GPU"
+            )
             yield Finding(
-                "build-cpu-only", status, summary, package_fixes.swap(evidence, program, one.name)
+                "build-cpu-only",
+                status,
+                summary,
+                package_fixes.swap(evidence, program, framework.name),
             )
 
 
@@ -44,7 +51,7 @@ def shared_files(evidence: Evidence) -> Iterator[Finding]:
             summary = f"{listed(map(str, clash.owners))} both own {clash.path}"
             summary += f", and the files of {clash.winner.name} won" if clash.winner else ""
             status: Status = "warn" if clash.winner == wanted else "fail"
-            names = [one.name for one in clash.owners]
+            names = [owner.name for owner in clash.owners]
             fix = package_fixes.change(
                 evidence, program, "restore", [f"{wanted.name}=={wanted.version}"], gone=names
             )
@@ -53,7 +60,9 @@ def shared_files(evidence: Evidence) -> Iterator[Finding]:
 
 def _wanted(evidence: Evidence, program: Program, clash: Clash) -> Distribution:
     """The GPU's build, that a framework requires, that the driver runs, of the newer CUDA."""
-    required = {name for each in program.frameworks for name in each.distribution.requires}
+    required = {
+        name for framework in program.frameworks for name in framework.distribution.requires
+    }
     cuda = evidence.target.cuda
 
     def merit(owner: Distribution) -> tuple[bool, bool, bool, str]:
@@ -77,10 +86,21 @@ def lost_files(evidence: Evidence) -> Iterator[Finding]:
 
 def unfit_extensions(evidence: Evidence) -> Iterator[Finding]:
     for program in evidence.programs:
-        torch = next((one.distribution for one in program.frameworks if one.name == "torch"), None)
+        torch = next(
+            (
+                framework.distribution
+                for framework in program.frameworks
+                if framework.name == "torch"
+            ),
+            None,
+        )
         for misfit in evidence.inside(program).misfits:
-            owners = (one for one in program.distributions if misfit.package in one.modules)
-            name = next((one.name for one in owners), None)
+            owners = (
+                distribution
+                for distribution in program.distributions
+                if misfit.package in distribution.modules
+            )
+            name = next((owner.name for owner in owners), None)
             is_old = _OLD_STRING.search(misfit.lacks) and _NEW_STRING not in misfit.lacks
             built = "with the old C++ ABI" if is_old else "for another PyTorch or C++ ABI"
             summary = (
@@ -119,7 +139,11 @@ def _unlike(other: Distribution, cuda: str | None, torch: Framework) -> str | No
     if pin and any(clause.operator == "==" for clause in pin):
         if not pin.contains(own.version, prereleases=True):
             return f"{other} is built for torch{pin}, and {own} is installed"
-        builds = {found[1] for each in (own, other) if (found := _BUILD.search(each.version))}
+        builds = {
+            found[1]
+            for distribution in (own, other)
+            if (found := _BUILD.search(distribution.version))
+        }
         if len(builds) > 1:
             return f"{other} and {own} are builds for different devices or CUDAs"
     digits = 2 if other.name in packages()["torch"].same_minor else 1
@@ -132,14 +156,20 @@ def _unlike(other: Distribution, cuda: str | None, torch: Framework) -> str | No
 
 def lacking_variant(evidence: Evidence) -> Iterator[Finding]:
     for program in evidence.programs:
-        for one in program.frameworks:
-            pattern = packages()[one.name].variants
+        for framework in program.frameworks:
+            pattern = packages()[framework.name].variants
             found = (re.search(pattern, load.root) for load in program.loads if pattern)
             held = {match[1] for match in found if match}
-            if held and one.cuda and "." in one.cuda and one.cuda.replace(".", "") not in held:
-                summary = f"{one.distribution} holds no library for its PyTorch's CUDA {one.cuda}"
+            if (
+                held
+                and framework.cuda
+                and "." in framework.cuda
+                and framework.cuda.replace(".", "") not in held
+            ):
+                own = f"its PyTorch's CUDA {framework.cuda}"
+                summary = f"{framework.distribution} holds no library for {own}"
                 fix = package_fixes.change(
-                    evidence, program, "add", [f"{one.name}>{one.distribution.version}"]
+                    evidence, program, "add", [f"{framework.name}>{framework.distribution.version}"]
                 )
                 yield Finding(_MISMATCH, "warn", summary, fix)
 
@@ -153,16 +183,16 @@ def unnamed_needs(evidence: Evidence) -> Iterator[Finding]:
         if any(not link.found and link.how == "needed" for link in links):
             continue  # That finding's fix serves the whole program.
         named = {library.component for link in links if (library := sonames.parse(link.name))}
-        linked = [one for one in evidence.copies if one.folder == f"{program.linked}/lib"]
+        linked = [copy for copy in evidence.copies if copy.folder == f"{program.linked}/lib"]
         found = signs.Brought(Program(program.path, "folder", copies=(*evidence.reached, *linked)))
         lacking = [
-            want
-            for want in signs.of_table(program, links, lacking=True)
-            if want.component not in named and not found.serves(want)
+            need
+            for need in signs.of_table(program, links, lacking=True)
+            if need.component not in named and not found.serves(need)
         ]
         if lacking:
             owners = listed(dict.fromkeys(packages()[w.package or ""].title for w in lacking))
-            parts = listed(dict.fromkeys(want.component for want in lacking))
+            parts = listed(dict.fromkeys(need.component for need in lacking))
             summary = f"{owners} in {program.path} opens {parts}, which the loader cannot find"
             yield Finding(
                 "library-missing", "fail", summary, environment_fixes.install(evidence, program, [])

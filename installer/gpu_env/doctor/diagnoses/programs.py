@@ -10,7 +10,7 @@ from gpu_env.model.finding import Finding, Status
 from gpu_env.model.program import Dependency, Program
 from gpu_env.model.steps import say
 from gpu_env.model.wording import counted, listed
-from gpu_env.programs.wants import of_table
+from gpu_env.programs.needs import of_table
 from gpu_env.vendors.nvidia import driver_files, sonames
 
 _ZLIB = "libz.so.1"
@@ -73,7 +73,9 @@ def all_clear(program: Program) -> Finding | None:
     """None where some GPU library is not found, which another finding then explains."""
     links = [link for _, link in program.links() if sonames.parse(link.name)]
     if not links and program.form == "folder" and any(of_table(program, (), lacking=False)):
-        users = listed(str(each.distribution) for each in program.frameworks if each.on_gpu)
+        users = listed(
+            str(framework.distribution) for framework in program.frameworks if framework.on_gpu
+        )
         if any(of_table(program, (), lacking=True)):
             return Finding("libraries", "skip", f"{users} names its libraries only as it runs")
         return Finding("libraries", "pass", f"{program.path} holds each library that {users} opens")
@@ -84,7 +86,7 @@ def all_clear(program: Program) -> Finding | None:
     if len(found) == len(links):
         summary = f"{program.path}: {counted(len(set(found)), 'GPU library file')}, none missing"
         return Finding("libraries", "pass", summary)
-    if program.form == "wheel" and any(want.installed_by_pip for want in program.hints):
+    if program.form == "wheel" and any(need.installed_by_pip for need in program.hints):
         summary = f"{program.path} has pip install NVIDIA's wheels; inspect the venv afterwards"
         return Finding("libraries", "skip", summary)
     return None

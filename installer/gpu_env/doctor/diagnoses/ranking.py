@@ -58,19 +58,29 @@ def diagnose(evidence: Evidence, others: Sequence[Finding] = ()) -> list[Finding
         faults = [*lacks, *_run(alone, _OF_WHAT_IS_THERE)]
         is_clear = not faults and program.form != "log"
         found += filter(None, [programs.all_clear(program)]) if is_clear else faults
-    found = [one for one in (*found, *others) if one not in of_log]
+    found = [finding for finding in (*found, *others) if finding not in of_log]
     # What explains the log comes first, and stands for the warnings and symptoms of its kind.
     logged = messages.explain(evidence, found, of_log)
-    ids = {one.id for one in logged if one.status == "fail"}
+    ids = {finding.id for finding in logged if finding.status == "fail"}
     explained = any(id.startswith(("driver-", "container-", "gpu-hidden")) for id in ids)
-    found = [one for one in found if one.status == "fail" or one.id not in ids]
-    found = [one for one in found if not (explained and driver.is_symptom(evidence, one))]
+    found = [finding for finding in found if finding.status == "fail" or finding.id not in ids]
+    found = [
+        finding for finding in found if not (explained and driver.is_symptom(evidence, finding))
+    ]
     if evidence.log and not circumstances.tags(evidence).isdisjoint(_NOT_OF_THIS_DRIVER):
-        found = [one for one in found if (one.id, one.status) != ("driver-missing", "warn")]
+        found = [
+            finding
+            for finding in found
+            if (finding.id, finding.status) != ("driver-missing", "warn")
+        ]
     if logged:
-        found = [one for one in found if one.status != "warn" or one.id not in _OF_OUR_KINDS]
+        found = [
+            finding
+            for finding in found
+            if finding.status != "warn" or finding.id not in _OF_OUR_KINDS
+        ]
     every = dict.fromkeys([*logged, *found, *messages.nothing_known(evidence, logged)])
-    ranked = sorted(every, key=lambda one: _rank(one, one in logged))
+    ranked = sorted(every, key=lambda finding: _rank(finding, finding in logged))
     of_host, rows = {*found, *of_log}, cures.of_the_system(evidence)
     return [
         replace(
@@ -83,7 +93,7 @@ def diagnose(evidence: Evidence, others: Sequence[Finding] = ()) -> list[Finding
 
 
 def _run(evidence: Evidence, topics: Sequence[ModuleType]) -> list[Finding]:
-    return [one for topic in topics for run in topic.DIAGNOSES for one in run(evidence)]
+    return [finding for topic in topics for run in topic.DIAGNOSES for finding in run(evidence)]
 
 
 def _rank(finding: Finding, is_logged: bool) -> tuple[int, bool, int]:

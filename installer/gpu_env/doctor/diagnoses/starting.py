@@ -24,7 +24,12 @@ def start(evidence: Evidence, program: Program, name: str) -> Steps:
     if program.command:
         command = [*(["env", f"LD_PRELOAD={preloads}"] if preloads else []), *_words(program)]
         return *links, Start(("gpu-env", "run", "--env", name, "--", *command), name)
-    if program.environment and program.sites and not preloads and ACTIVE not in evidence.environ:
+    if (
+        program.environment
+        and program.site_dirs
+        and not preloads
+        and ACTIVE not in evidence.environ
+    ):
         return ours("link", program.environment, "--env", name)
     return *links, Activate(name), *([Set("LD_PRELOAD", preloads)] if preloads else [])
 
@@ -65,12 +70,12 @@ def one_copy(program: Program) -> tuple[Steps, str]:
     links: dict[Run, None] = {}
     preloads: dict[str, None] = {}
     # The packages of a venv seldom share a process; the files of one bundle always do.
-    asked = {(load.root if program.sites else "", link.name) for load, link in program.links()}
+    asked = {(load.root if program.site_dirs else "", link.name) for load, link in program.links()}
     for load, link in program.links():
         library = sonames.parse(link.name)
         if not (library and library.hashed and link.found and link.rule == "RPATH"):
             continue
-        if (load.root if program.sites else "", library.plain) in asked:
+        if (load.root if program.site_dirs else "", library.plain) in asked:
             preloads[link.name] = None
             if load.executable and load.has_rpath and link.found.soname == link.name:
                 links[Run(("ln", "-sfb", link.name, f"{link.found.folder}/{library.plain}"))] = None

@@ -28,7 +28,7 @@ def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[
         is_worse = own < wanted if cuda else own > wanted
         return is_worse, abs(_flat(own) - _flat(wanted))
 
-    kinds = {one.kind: one.cuda for one in evidence.catalog.values() if one.cuda}
+    kinds = {kind.kind: kind.cuda for kind in evidence.catalog.values() if kind.cuda}
     kinds = {kind: own for kind, own in kinds.items() if not cuda or major(own) == major(cuda)}
     kinds = {kind: own for kind, own in kinds.items() if not accepted or own in accepted}
     wanted_text = listed(accepted, "or") or cuda
@@ -54,7 +54,7 @@ def compat(evidence: Evidence, program: Program, cuda: str | None) -> Steps | No
 
     With only a major or nothing to go by, it must reach the last release that could be meant.
     """
-    kinds = {each.kind: numbers(each.cuda) for each in evidence.catalog.values() if each.cuda}
+    kinds = {kind.kind: numbers(kind.cuda) for kind in evidence.catalog.values() if kind.cuda}
     floor = numbers(cuda or evidence.host.cuda or "0")
     if not (cuda and "." in cuda):
         is_own_major = floor[0] <= major(evidence.host.cuda or "0")

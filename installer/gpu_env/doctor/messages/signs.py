@@ -32,7 +32,7 @@ class Row:
 @functools.cache
 def signs() -> tuple[Sign, ...]:
     groups = document("signs.toml")["signs"]
-    return tuple(Sign(**{k.replace("-", "_"): v for k, v in each.items()}) for each in groups)
+    return tuple(Sign(**{k.replace("-", "_"): v for k, v in group.items()}) for group in groups)
 
 
 @functools.cache

@@ -84,7 +84,7 @@ def _clinfo(text: str) -> Host:
         cuda=_value(r"^platform version:? opencl \S+ cuda (\d+\.\d)", text, RELEASE),
         gpus=tuple(gpus),
         other_gpus=tuple(
-            one.name for one in devices if one.type == "gpu" and one.name not in names
+            device.name for device in devices if device.type == "gpu" and device.name not in names
         ),
         opencl=tuple(devices),
     )

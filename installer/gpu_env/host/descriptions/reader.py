@@ -55,7 +55,7 @@ def _read(text: str, title: str) -> list[Host]:
     lines = _lines(pasted)
     for node, part in _by_node(lines).items():
         documents, rest = _take_json("\n".join(part), title)
-        found += [replace(each, label=node) for each in (*documents, *_read_pasted(_lines(rest)))]
+        found += [replace(host, label=node) for host in (*documents, *_read_pasted(_lines(rest)))]
     failures = [" ".join(line.split())[:160] for line in lines if _FAILURE.search(line)]
     if found:
         notes = [f"not checked, as nvidia-smi failed: {line}" for line in dict.fromkeys(failures)]

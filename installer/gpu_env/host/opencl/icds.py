@@ -8,8 +8,8 @@ from gpu_env.model.opencl import LIST_VARIABLE, Icd
 from gpu_env.model.prefix_paths import OLD, VENDORS, is_environment
 from gpu_env.programs.elf import Elf
 from gpu_env.programs.files import Files
+from gpu_env.programs.loader.paths import read_loader_paths
 from gpu_env.programs.loader.search import Mapped, Search
-from gpu_env.programs.loader.settings import read_loader_settings
 from gpu_env.system.files import decode, read_start
 
 _INTEL = (
@@ -108,7 +108,7 @@ def _read(path: Path) -> Icd:
 
 def find_library(name: str) -> Iterator[str]:
     """The files that answer to a name or a path, in the order of the library search."""
-    system = read_loader_settings(os.environ)
+    system = read_loader_paths(os.environ)
     yield from (path for path in system.preloads if os.path.basename(path).startswith(name))
     any_program = Mapped("", Elf(system.machine), origin="")
     yield from (found.path for found in Search(Files(), system).candidates(name, any_program))

@@ -104,7 +104,9 @@ def _closure(environment: Environment, names: list[str]) -> set[str]:
             names += [*elf.needed, *files.strings(file)]
         library = sonames.parse(path)
         if library and library.stem in COMPONENTS[library.component].opens_parts:
-            parts = (one for one, owner in environment.owners.items() if owner == library.component)
+            parts = (
+                part for part, owner in environment.owners.items() if owner == library.component
+            )
             names += map(posixpath.basename, filter(sonames.parse, parts))
     return kept
 

@@ -79,7 +79,7 @@ def advise(question: Question, target: Target, sources: Sources, reporter: Repor
     if not (project.requirements or project.direct):
         return Advised(limits=limits, hosts=hosts)
     indexes = Indexes(project, sources, QUIET)
-    why = "--offline is set" if sources.offline else indexes.settings.offline
+    why = "--offline is set" if sources.offline else indexes.config.offline
     if not (why or is_for_table(project)):
         rest, left_out = without_unreachable(project, indexes)
         pythons = allowed_pythons(project, python)
@@ -188,8 +188,12 @@ def _requirement(text: str) -> Requirement:
 
 
 def _with_typed(project: Project, typed: Sequence[Requirement]) -> Project:
-    named = (Declared(each) for each in typed if not each.url)
-    direct = (Direct(each.url, each.name, tuple(each.extras)) for each in typed if each.url)
+    named = (Declared(requirement) for requirement in typed if not requirement.url)
+    direct = (
+        Direct(requirement.url, requirement.name, tuple(requirement.extras))
+        for requirement in typed
+        if requirement.url
+    )
     return replace(
         project, requirements=(*project.requirements, *named), direct=(*project.direct, *direct)
     )

@@ -24,9 +24,9 @@ from gpu_env.model.requirements import ANYTHING
 from gpu_env.model.versions import leading_numbers, major
 from gpu_env.operations.plan import choose_plan, naming_its_manifest
 from gpu_env.operations.programs.library_links import links_folder
-from gpu_env.operations.programs.situation import Situation, announce
+from gpu_env.operations.programs.workload import Workload, announce
 from gpu_env.prefix.startup._gpu_env.links import folder_of_links
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
 from gpu_env.programs.packages.installed import frameworks_among
 from gpu_env.programs.python import PythonEnvironment
 from gpu_env.resolver import fit
@@ -52,7 +52,7 @@ _OLDEST_GCC_FOR_TORCH = 9  # c10/util/C++17.h refuses an older one.
 class Packages:
     """What a Python can import. Only metadata is read, so a broken venv is no obstacle."""
 
-    sites: tuple[str, ...] = ()
+    site_dirs: tuple[str, ...] = ()
     distributions: tuple[Distribution, ...] = ()
     frameworks: tuple[Framework, ...] = ()
 
@@ -60,9 +60,11 @@ class Packages:
     def of(cls, folders: Sequence[str]) -> "Packages":
         found = [PythonEnvironment.at(os.path.realpath(folder)) for folder in folders]
         # Of two with one name, the later is taken, and Python imports the earlier.
-        distributions = [each for venv in reversed(found) for each in venv.distributions()]
-        sites = tuple(site for venv in found for site in venv.sites)
-        return cls(sites, tuple(distributions), tuple(frameworks_among(distributions)))
+        distributions = [
+            distribution for venv in reversed(found) for distribution in venv.distributions()
+        ]
+        site_dirs = tuple(site_dir for venv in found for site_dir in venv.site_dirs)
+        return cls(site_dirs, tuple(distributions), tuple(frameworks_among(distributions)))
 
     @property
     def torch(self) -> Framework | None:
@@ -75,7 +77,7 @@ class Packages:
     @property
     def markers(self) -> dict[str, str]:
         """Those in which its Python may differ from ours."""
-        if not (minor := PythonEnvironment(None, self.sites).minor):
+        if not (minor := PythonEnvironment(None, self.site_dirs).minor):
             return {}
         return {"python_version": f"3.{minor}", "python_full_version": f"3.{minor}.0"}
 
@@ -96,7 +98,7 @@ class Build:
 
     plan: Plan
     packages: Packages
-    situation: Situation
+    workload: Workload
     """Its hosts lack the driver and the GPUs, which a compiler does not need."""
     archs: tuple[str, ...]
 
@@ -104,10 +106,12 @@ class Build:
         """Never a larger one, whose headers would come before the venv's."""
         announce(self.plan, reporter)
         is_placed = where.name or where.prefix
-        if not is_placed and (found := self.situation.serving_environment(exactly=self.plan)):
+        if not is_placed and (found := self.workload.serving_environment(exactly=self.plan)):
             return found
-        sources = replace(sources, programs=(*sources.programs, *map(Path, self.packages.sites)))
-        return self.situation.install(self.plan, "build", sources, where, reporter)
+        sources = replace(
+            sources, programs=(*sources.programs, *map(Path, self.packages.site_dirs))
+        )
+        return self.workload.install(self.plan, "build", sources, where, reporter)
 
 
 def build_variables(
@@ -118,22 +122,25 @@ def build_variables(
     environment = build.environment(sources, Destination(), reporter)
     place = tempfile.mkdtemp(prefix="gpu-env-build-")  # The venv may be about to move.
     atexit.register(shutil.rmtree, place, ignore_errors=True)
-    variables = compiler_variables(environment, build.packages.sites, build.archs, place)
+    variables = compiler_variables(environment, build.packages.site_dirs, build.archs, place)
     return environ_for(str(environment.prefix), [f"{venv}/bin/python"], None, variables | REBUILD)
 
 
 def compiler_variables(
-    environment: Environment, sites: Sequence[str], archs: Sequence[str], place: str | None = None
+    environment: Environment,
+    site_dirs: Sequence[str],
+    archs: Sequence[str],
+    place: str | None = None,
 ) -> dict[str, str]:
     """Those that activation leaves out, since they depend on the venv and on the GPUs."""
-    files = wheel_files(sites, major(environment.plan.cuda or "0"))
+    files = wheel_files(site_dirs, major(environment.plan.cuda or "0"))
     links = {
         name: path
         for name, path in files.items()
         if not any((environment.prefix / part / name).exists() for part in ("include", "lib"))
     }
     folder = folder_of_links(links, place) if place else links_folder(links)
-    variables = target_variables(archs) | link_variables(environment.plan, read_loader_settings({}))
+    variables = target_variables(archs) | link_variables(environment.plan, read_loader_paths({}))
     return variables | (dict.fromkeys(BUILD_PATHS, folder) if folder else {})
 
 
@@ -162,9 +169,7 @@ def plan_build(
     if os.environ.get("TORCH_CUDA_ARCH_LIST") or os.environ.get("CUDAARCHS"):
         warnings = []
     plan = replace(plan, warnings=(*plan.warnings, *warnings))
-    return Build(
-        plan, packages, Situation([], ANYTHING, ANYTHING, choice, catalog, builders), archs
-    )
+    return Build(plan, packages, Workload([], ANYTHING, ANYTHING, choice, catalog, builders), archs)
 
 
 def _kind(packages: Packages, catalog: Catalog, hosts: Sequence[Host], choice: Choice) -> str:
@@ -189,7 +194,7 @@ def _components(packages: Packages, catalog: Catalog, kind: str, choice: Choice)
     if "profiler" in manifest.components:  # One small header, which many kernels include.
         names.append("profiler")
     if packages.has_cuda_torch:
-        held = wheel_files(packages.sites, major(manifest.cuda or "0"))
+        held = wheel_files(packages.site_dirs, major(manifest.cuda or "0"))
         names += [name for name, header in _TORCH_INCLUDES.items() if header not in held]
     return tuple(name for name in dict.fromkeys(names) if name != COMPAT)
 

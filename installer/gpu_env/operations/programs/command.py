@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.program import Program
 from gpu_env.model.request import Choice, Target
-from gpu_env.operations.programs.situation import Situation
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.programs.commands import signs
 from gpu_env.programs.commands.in_view import venvs_in_view
 from gpu_env.programs.commands.sight import Sight
@@ -16,7 +16,7 @@ _NAME_IT = "name the real program with --for-binary"
 
 @dataclass(frozen=True)
 class Command:
-    situation: Situation
+    workload: Workload
     title: str
     """The path to name an environment after."""
     uses_opencl: bool = False
@@ -30,7 +30,7 @@ class Command:
     @property
     def is_unknown(self) -> bool:
         """Whether it may need CUDA, and nothing tells which."""
-        return bool(self.unseen) and not (self.uses_opencl or _shows_cuda(self.situation))
+        return bool(self.unseen) and not (self.uses_opencl or _shows_cuda(self.workload))
 
     def notice(self, environment: str | None) -> str:
         if self.is_withheld:
@@ -43,18 +43,18 @@ class Command:
 
 
 def read_command(sight: Sight, choice: Choice, target: Target) -> Command:
-    situation = Situation.of(sight.paths, choice, target)
-    sight.watched += _files_of(situation)
-    sight.is_lasting &= not any(map(signs.awaits_a_library, situation.programs))
-    command = Command(situation, sight.title, _uses_opencl(sight, situation))
+    workload = Workload.of(sight.paths, choice, target)
+    sight.watched += _files_of(workload)
+    sight.is_lasting &= not any(map(signs.awaits_a_library, workload.programs))
+    command = Command(workload, sight.title, _uses_opencl(sight, workload))
     if choice.binaries:
         return replace(command, title=str(choice.binaries[0])) if sight.opaque else command
     if not sight.opaque:
         return replace(command, unseen=sight.unseen, is_withheld=sight.is_withheld)
-    if command.uses_opencl or _shows_cuda(situation):
+    if command.uses_opencl or _shows_cuda(workload):
         return command
     may_be_task = sight.managed is not None  # As in `pdm run test`.
-    if sight.paths and not (may_be_task or signs.may_run_others(situation.programs[0])):
+    if sight.paths and not (may_be_task or signs.may_run_others(workload.programs[0])):
         return command
 
     name = os.path.basename(sight.script or sight.opaque)
@@ -72,29 +72,29 @@ def read_command(sight: Sight, choice: Choice, target: Target) -> Command:
 def _guess(sight: Sight, folders: list[str], choice: Choice, target: Target) -> Command | None:
     """None where these packages tell nothing. A guess also yields to the user's options."""
     try:
-        situation = Situation.of(folders, choice, target)
-        if choice.kind != Choice.kind and not situation.lacks_nothing:
-            situation.smallest_plan()
+        workload = Workload.of(folders, choice, target)
+        if choice.kind != Choice.kind and not workload.lacks_nothing:
+            workload.smallest_plan()
     except (InputError, NoFitError):
         if choice.kind == Choice.kind and not (choice.cuda or choice.cudnn):
             raise
         sight.is_lasting = False
         return None
-    sight.watched += _files_of(situation)
-    uses_opencl = any(map(signs.uses_opencl, situation.programs))
-    if uses_opencl or _shows_cuda(situation):
-        return Command(situation, folders[0], uses_opencl, guess=folders[0])
+    sight.watched += _files_of(workload)
+    uses_opencl = any(map(signs.uses_opencl, workload.programs))
+    if uses_opencl or _shows_cuda(workload):
+        return Command(workload, folders[0], uses_opencl, guess=folders[0])
     return None
 
 
-def _shows_cuda(situation: Situation) -> bool:
-    return bool(situation.lacking.components) or any(map(signs.shows_cuda, situation.programs))
+def _shows_cuda(workload: Workload) -> bool:
+    return bool(workload.lacking.components) or any(map(signs.shows_cuda, workload.programs))
 
 
-def _uses_opencl(sight: Sight, situation: Situation) -> bool:
-    if any(map(signs.uses_opencl, situation.programs)):
+def _uses_opencl(sight: Sight, workload: Workload) -> bool:
+    if any(map(signs.uses_opencl, workload.programs)):
         return True
-    if not any(map(signs.shares_pyopencl, situation.programs)):
+    if not any(map(signs.shares_pyopencl, workload.programs)):
         return False
     code = sight.read_operand() or ""
     if not os.path.isfile(script := sight.absolute(code)):
@@ -103,13 +103,13 @@ def _uses_opencl(sight: Sight, situation: Situation) -> bool:
     return signs.holds_text(script, "pyopencl")
 
 
-def _files_of(situation: Situation) -> list[str]:
-    return [path for program in situation.programs for path in _files_of_program(program)]
+def _files_of(workload: Workload) -> list[str]:
+    return [path for program in workload.programs for path in _files_of_program(program)]
 
 
 def _files_of_program(program: Program) -> list[str]:
     """Not the folders that hold them, since a program may write its results there."""
-    files = [program.path, *program.sites]
+    files = [program.path, *program.site_dirs]
     for load in program.loads:
         files.append(load.root)
         for link in load.links:

@@ -113,7 +113,7 @@ class Installing:
                 raise
             reporter.warn(_going_without(error))
             return None, self._isolation(reporter)
-        variables = compiler_variables(environment, self.packages.sites, build.archs)
+        variables = compiler_variables(environment, self.packages.site_dirs, build.archs)
         variables |= REBUILD | self._isolation(reporter)
         return str(environment.prefix), variables | self._cache(variables, reporter)
 

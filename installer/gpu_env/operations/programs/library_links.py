@@ -34,14 +34,16 @@ def wanted_links(programs: Sequence[Program], prefix: str | None) -> dict[str, s
                 links |= dict.fromkeys((name, library.plain), own)
             elif library.hashed and prefix and os.path.exists(f"{prefix}/lib/{library.plain}"):
                 links.setdefault(name, f"{prefix}/lib/{library.plain}")
-        if prefix and not program.sites:
+        if prefix and not program.site_dirs:
             links = _kept(program, prefix) | links
         # A library that is reached through a link looks for its neighbours beside the link.
         linked = set(links.values())
         for link in every:
             if link.found and link.requester in linked and link.rule in ("RPATH", "RUNPATH"):
                 links.setdefault(link.name, link.found.path)
-    if prefix and any(one.name == _FINDER for p in programs for one in p.distributions):
+    if prefix and any(
+        distribution.name == _FINDER for p in programs for distribution in p.distributions
+    ):
         links = dict.fromkeys(_other_majors(programs, prefix), os.devnull) | links
     return links
 
@@ -72,9 +74,11 @@ def _other_majors(programs: Sequence[Program], prefix: str) -> set[str]:
     stems = {library.stem for library in ours}
     used = {library.plain for library in ours}
     used |= {copy.name for program in programs for copy in program.copies}
-    wheels = (one.wheel for manifest in load_catalog().values() for one in manifest.candidates)
+    wheels = (
+        candidate.wheel for manifest in load_catalog().values() for candidate in manifest.candidates
+    )
     known = filter(None, (sonames.parse(name) for wheel in wheels for name in wheel.libraries))
-    return {one.plain for one in known if one.stem in stems and one.major} - used
+    return {library.plain for library in known if library.stem in stems and library.major} - used
 
 
 def links_folder(links: dict[str, str]) -> str | None:

@@ -129,7 +129,9 @@ class PackagePlanner:
         steps = installer.uninstall([*outgoing(change, versions), *_twins(change, versions)])
         steps += run(*installer.install, *change.options, *lines.values(), *where)
         own = (releases[name] for name in lines)
-        is_bare = change.aim == "swap" and any(lacks_libraries(each, solution) for each in own)
+        is_bare = change.aim == "swap" and any(
+            lacks_libraries(release, solution) for release in own
+        )
         return steps + (SUPPLIED_BY_EXEC if is_bare or solution.needs_compat else ())
 
 
@@ -146,7 +148,12 @@ def _twins(change: PackageChange, new: Mapping[str, str]) -> list[str]:
     """NVIDIA's wheels of the old CUDA whose files those of the new one would write over."""
     coming = {_OF_A_CUDA.sub("", name): name for name in new if _OF_A_CUDA.search(name)}
     installed = change.interpreter.installed or {}
-    kept = {name for each in installed.values() if each.name not in new for name in each.requires}
+    kept = {
+        name
+        for distribution in installed.values()
+        if distribution.name not in new
+        for name in distribution.requires
+    }
     gone = []
     for name in filter(_OF_A_CUDA.search, installed.keys() - new.keys() - kept):
         if name.startswith("nvidia-") and (twin := coming.get(_OF_A_CUDA.sub("", name))):
@@ -172,9 +179,9 @@ def _projects(change: PackageChange) -> Iterator[Project]:
         wanted = {Requirement(line).name for line in change.wanted}
         frameworks = {name for row in packages().values() for name in row.projects}
         held = {
-            each.name: f"{each.name}=={each.version}"
-            for each in _installed(python)
-            if each.name in frameworks - wanted
+            distribution.name: f"{distribution.name}=={distribution.version}"
+            for distribution in _installed(python)
+            if distribution.name in frameworks - wanted
         }
         # An extension may not declare its PyTorch, and only a requirement chooses the index.
         rows = filter(None, map(package_named, wanted))
@@ -183,22 +190,23 @@ def _projects(change: PackageChange) -> Iterator[Project]:
         return
     versions = family(change)
     users = [
-        each
-        for each in _installed(python)
-        if each.name not in versions and not each.requires.keys().isdisjoint(versions)
+        distribution
+        for distribution in _installed(python)
+        if distribution.name not in versions
+        and not distribution.requires.keys().isdisjoint(versions)
     ]
     limits = [
-        f"{name}{each.requires[name]}"
-        for each in users
+        f"{name}{user.requires[name]}"
+        for user in users
         for name in versions
-        if name in each.requires and package_named(each.name) is not package_named(name)
+        if name in user.requires and package_named(user.name) is not package_named(name)
     ]
     if any(versions.values()):
         yield _project(_lines(versions), limits)
     free = _lines(dict.fromkeys(versions, ""))
     yield _project(free, limits)
     if limits:
-        yield _project([*free, *(each.name for each in users)], ())
+        yield _project([*free, *(user.name for user in users)], ())
 
 
 def _lines(versions: Mapping[str, str]) -> list[str]:

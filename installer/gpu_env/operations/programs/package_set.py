@@ -130,7 +130,7 @@ class PackageSet:
         if self.old and self.old.python_pin == project.python_pin:
             project = replace(project, python_pin=None)  # It has had its say, or --python beat it.
         allowed = allowed_pythons(project, named)
-        return sorted(allowed, key=lambda minor: [minor != each for each in first])
+        return sorted(allowed, key=lambda minor: [minor != preferred for preferred in first])
 
     def _preferred(self, project: Project, earlier: Solution | None) -> list[Locked]:
         """So that one new requirement moves nothing else."""

@@ -14,8 +14,8 @@ from gpu_env.model.program import Distribution
 from gpu_env.model.project import Declared, Project
 from gpu_env.model.release import GpuBuild
 from gpu_env.model.wording import listed
-from gpu_env.operations.programs.situation import Situation
 from gpu_env.operations.programs.venv_updater import VenvUpdater
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.packages.installing import installed_in
 from gpu_env.packages.resolving import applying, name_of
 from gpu_env.packages.solving import Solution
@@ -42,7 +42,7 @@ class PackageSync:
         self._resolver, self._reporter = self.packages.solver.resolver, self.packages.reporter
         self.imports: Mapping[str, Finding] = {}
 
-    def run(self, project: Project) -> tuple[Solution, Situation]:
+    def run(self, project: Project) -> tuple[Solution, Workload]:
         """Some things show only once a package is here: its kernels, or what a source requires."""
         kept = self.packages.kept(project)
         solution = kept or self.packages.resolved(project)
@@ -64,20 +64,20 @@ class PackageSync:
                         better,
                     )
                     continue
-            situation = self._inspected()
-            better = None if kept else self._without_misfits(project, solution, situation)
-            if not (kept or better) and (unfit := self._unfit_extensions(solution, situation)):
+            workload = self._inspected()
+            better = None if kept else self._without_misfits(project, solution, workload)
+            if not (kept or better) and (unfit := self._unfit_extensions(solution, workload)):
                 project = replace(project, constraints=(*project.constraints, *unfit))
                 better = self._without(project, solution)
             if not better:
                 for owner, bound in self._broken_neighbours(solution):
                     self._reporter.warn(f"{owner}, which you installed, requires {bound}")
-                return solution, situation
+                return solution, workload
             solution = better
         cause = f"the installed packages still conflicted after {_MOST_ROUNDS} tries"
         raise NoFitError("cannot settle the packages", cause=cause, hint="pin their versions")
 
-    def _inspected(self) -> Situation:
+    def _inspected(self) -> Workload:
         """Meanwhile spare cores compile PyTorch's Python, which is half of its first import."""
         path, updater, cores = self.stage.path, self.updater, machine.core_count()
         is_due = self.prove and cores >= _MANY_CORES and path != self.stage.venv
@@ -99,7 +99,7 @@ class PackageSync:
                 meanwhile.submit(
                     run_program, [f"{path}/bin/python", *compile_all, str(torch[0])], 60
                 )
-            return Situation.of([path], updater.choice, updater.target)
+            return Workload.of([path], updater.choice, updater.target)
 
     def _lacks_torch_to_build(self, solution: Solution) -> bool:
         if "torch" in solution.releases:
@@ -152,16 +152,16 @@ class PackageSync:
             return None  # The project's own requirements come first.
 
     def _without_misfits(
-        self, project: Project, solution: Solution, situation: Situation
+        self, project: Project, solution: Solution, workload: Workload
     ) -> Solution | None:
         """The kernels of a large binary lie too deep to read before its download."""
         asked = set(map(name_of, applying(project, solution.platform)))
         is_certain, names = False, []
-        for code in situation.lacking.code if not solution.needs_compat else ():
-            found = (own for host in situation.hosts for own in own_code.obstacles([code], host))
+        for code in workload.lacking.code if not solution.needs_compat else ():
+            found = (own for host in workload.hosts for own in own_code.obstacles([code], host))
             if all(obstacle.id != own_code.GPU for obstacle in found):
                 continue
-            installed = situation.programs[0].distributions
+            installed = workload.programs[0].distributions
             owners = (own.name for own in installed if _modules_of(own).intersection(code.modules))
             release = next(filter(None, map(solution.releases.get, owners)), None)
             if not (release and release.file and release.file.is_wheel):
@@ -181,9 +181,9 @@ class PackageSync:
                 raise
             return None  # The program may well never run those kernels.
 
-    def _unfit_extensions(self, solution: Solution, situation: Situation) -> list[Requirement]:
+    def _unfit_extensions(self, solution: Solution, workload: Workload) -> list[Requirement]:
         """Constraints against the wheels that do not load with this PyTorch."""
-        program = situation.programs[0]
+        program = workload.programs[0]
         self.imports = (
             import_findings(f"{self.stage.path}/bin/python", program) if self.prove else {}
         )

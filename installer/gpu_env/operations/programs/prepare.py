@@ -22,12 +22,12 @@ from gpu_env.operations.programs.failed_checks import stop_if_failed
 from gpu_env.operations.programs.installing import Installing
 from gpu_env.operations.programs.library_links import links_folder, wanted_links
 from gpu_env.operations.programs.opencl import cpu_warning, for_opencl, signs_of_drivers
-from gpu_env.operations.programs.situation import Situation, announce
+from gpu_env.operations.programs.workload import Workload, announce
 from gpu_env.prefix import locate, registry, sites
 from gpu_env.prefix.record import open_environment
 from gpu_env.programs.commands.follow import follow
 from gpu_env.programs.commands.sight import Sight
-from gpu_env.programs.packages.wants import cpu_only
+from gpu_env.programs.packages.needs import cpu_only
 from gpu_env.resolver import fit
 from gpu_env.settings.files import general_files
 from gpu_env.toolchain.gpu_targets import gpu_targets
@@ -54,8 +54,8 @@ def preview(
             installing = Installing.of(sight, sight.installer, choice, lock)
             return installing.preview(builds_for)
         command = _read(sight, choice, target, lock)
-        if command.is_withheld and command.is_unknown and command.situation.lacks_nothing:
-            plan, environment = command.situation.smallest_plan(), None
+        if command.is_withheld and command.is_unknown and command.workload.lacks_nothing:
+            plan, environment = command.workload.smallest_plan(), None
         else:
             plan, environment = _choose(command, target, where, lock)
     if not command.unseen:
@@ -87,32 +87,32 @@ def prepare(
                 reporter.warn(warning)
             return Prepared(Start(prefix, None, inside_at, [], variables), None)
         command = _read(sight, choice, target, lock)
-        situation = command.situation
+        workload = command.workload
         # Taken before an install, during which the user may change these files.
         inputs = (*sight.watched, lock, *choice.manifests, *target.files, *general_files())
         stamps = stamps_of(os.path.abspath(path) for path in inputs if path)
         plan, environment = _choose_or_explain(sight, command, target, where, lock)
         will_fail = sight.is_missing and not sight.is_remote and plan.kind == NO_KIND
         warnings = [_notice(command, plan, environment)] if command.unseen and not will_fail else []
-        for warning in (*warnings, *_cpu_builds(situation)):
+        for warning in (*warnings, *_cpu_builds(workload)):
             reporter.warn(warning)
-        if plan.kind != NO_KIND or situation.requirements.code:
+        if plan.kind != NO_KIND or workload.requirements.code:
             announce(plan, reporter)
         is_new = plan.kind != NO_KIND and not environment
         if is_new:
-            environment = situation.install(plan, command.title, sources, where, reporter)
+            environment = workload.install(plan, command.title, sources, where, reporter)
         prefix = str(environment.prefix) if environment else None
-        links = links_folder(wanted_links(situation.programs, prefix))
+        links = links_folder(wanted_links(workload.programs, prefix))
 
     if environment:
-        host = situation.hosts[0]
+        host = workload.hosts[0]
         stop_if_failed(environment, host, target, reporter, is_new=is_new, prove=prove)
     inside_at, later = _way_in(sight, words) if prefix or links else (0, [])
-    if command.uses_opencl and not sight.is_remote and (cpu := cpu_warning(situation, environment)):
+    if command.uses_opencl and not sight.is_remote and (cpu := cpu_warning(workload, environment)):
         later.append(cpu)
     for warning in later:
         reporter.warn(warning)
-    variables = _for_compiler(situation, environment) if environment else {}
+    variables = _for_compiler(workload, environment) if environment else {}
     start = Start(prefix, links, inside_at, [*warnings, *later], variables)
     stamps |= stamps_of(filter(None, [links, variables.get("CPATH")]))
     return Prepared(start, _basis(sight, command, words, environment, stamps))
@@ -123,8 +123,8 @@ def _read(sight: Sight, choice: Choice, target: Target, lock: Path | None) -> Co
     if lock or not command.uses_opencl:
         return command
     sight.watched += signs_of_drivers()
-    situation = for_opencl(command.situation, target, is_remote=sight.is_remote)
-    return replace(command, situation=situation)
+    workload = for_opencl(command.workload, target, is_remote=sight.is_remote)
+    return replace(command, workload=workload)
 
 
 def _choose_or_explain(
@@ -133,7 +133,7 @@ def _choose_or_explain(
     try:
         return _choose(command, target, where, lock)
     except NoFitError as refusal:
-        if sight.is_remote and not fit.any_driver(command.situation.hosts):
+        if sight.is_remote and not fit.any_driver(command.workload.hosts):
             inside = "put exec inside the launcher, as in `srun gpu-env exec -- ...`"
             refusal.hint = (Say(inside), *lead("or", refusal.steps))
         if command.guess:
@@ -144,23 +144,23 @@ def _choose_or_explain(
 def _choose(
     command: Command, target: Target, where: Destination, lock: Path | None
 ) -> tuple[Plan, Environment | None]:
-    situation, is_placed = command.situation, where.name or where.prefix
+    workload, is_placed = command.workload, where.name or where.prefix
     if lock:
-        plan = choose_plan(situation.choice, target, lock, Reporter())
-        if why := situation.shortfall(plan):
+        plan = choose_plan(workload.choice, target, lock, Reporter())
+        if why := workload.shortfall(plan):
             hint = "leave out --lock, or write the lock again with --for-binary"
             raise NoFitError(f"{lock} does not serve the program", cause=why, hint=hint)
-        return plan, None if is_placed else situation.serving_environment(exactly=plan)
+        return plan, None if is_placed else workload.serving_environment(exactly=plan)
     found = None
-    if command.is_unknown and situation.lacks_nothing:
-        found = _named(where) or situation.serving_environment()
-    elif not (situation.lacks_nothing or is_placed):
-        found = situation.serving_environment()
+    if command.is_unknown and workload.lacks_nothing:
+        found = _named(where) or workload.serving_environment()
+    elif not (workload.lacks_nothing or is_placed):
+        found = workload.serving_environment()
     if not found:
-        return situation.smallest_plan(), None
+        return workload.smallest_plan(), None
     which = "fits this host" if command.is_unknown else "has what the program needs"
     reason = f"using {found.name}, which {which}"
-    return replace(found.plan, reason=reason, warnings=situation.cautions(found.plan)), found
+    return replace(found.plan, reason=reason, warnings=workload.cautions(found.plan)), found
 
 
 def _named(where: Destination) -> Environment | None:
@@ -179,23 +179,23 @@ def _notice(command: Command, plan: Plan, environment: Environment | None) -> st
     return command.notice(None if plan.kind == NO_KIND else plan.kind)
 
 
-def _cpu_builds(situation: Situation) -> list[str]:
+def _cpu_builds(workload: Workload) -> list[str]:
     return [
         f"{framework.distribution} is a build for the CPU alone; "
         f"`gpu-env advise {framework.name}` names one for the GPU"
-        for program in situation.programs
+        for program in workload.programs
         for framework in cpu_only(program)
     ]
 
 
-def _for_compiler(situation: Situation, environment: Environment) -> dict[str, str]:
+def _for_compiler(workload: Workload, environment: Environment) -> dict[str, str]:
     """With `--with compiler`, a script that builds gets what pip would."""
-    if "compiler" not in situation.requirements.components:
+    if "compiler" not in workload.requirements.components:
         return {}
-    kind = situation.catalog.get(environment.plan.kind)
-    is_known = any(gpu.arch for host in situation.hosts for gpu in host.gpus)
-    archs = gpu_targets(kind, situation.hosts)[0] if kind and is_known else ()
-    folders = [site for program in situation.programs for site in program.sites]
+    kind = workload.catalog.get(environment.plan.kind)
+    is_known = any(gpu.arch for host in workload.hosts for gpu in host.gpus)
+    archs = gpu_targets(kind, workload.hosts)[0] if kind and is_known else ()
+    folders = [site for program in workload.programs for site in program.site_dirs]
     return compiler_variables(environment, folders, archs)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gpu_env.model.binary import Code
+from gpu_env.model.binary import GpuCode
 from gpu_env.model.errors import InputError
 from gpu_env.model.project import GpuExtra, Project
 from gpu_env.model.wording import listed
@@ -55,7 +55,7 @@ def _has_kernels(extra: GpuExtra, toolkits: Toolkits) -> bool:
     cuda, hosts = extra.cuda or "", toolkits.hosts
     version = next((str(b.version) for b in builds_of("torch") if b.cuda == cuda), None)
     held = gpu_code("torch", version, cuda, hosts[0].platform) if version else ((), ())
-    return not own_code.problems([Code(extra.name, None, *held)], hosts)
+    return not own_code.problems([GpuCode(extra.name, None, *held)], hosts)
 
 
 def minor_of(python: str) -> int:

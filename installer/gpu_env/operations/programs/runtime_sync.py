@@ -16,7 +16,7 @@ from gpu_env.operations.lock import leak_warning, locked_text
 from gpu_env.operations.programs.ownership import name_for, project_environments
 from gpu_env.operations.programs.project_lock import WRITE_AGAIN, no_lock, write_lock
 from gpu_env.operations.programs.project_venv import foreign_links
-from gpu_env.operations.programs.situation import Situation, announce
+from gpu_env.operations.programs.workload import Workload, announce
 from gpu_env.packages.staging import Stage
 from gpu_env.prefix import names, registry, use_records
 from gpu_env.prefix.project_environment import find_pointer, pointer_text, pointers
@@ -42,7 +42,7 @@ class Job:
 def sync_runtime(
     job: Job,
     venv: Path,
-    situation: Situation,
+    workload: Workload,
     in_lock: Plan | None,
     stage: Stage | None = None,
     packages_text: str | None = None,
@@ -50,8 +50,8 @@ def sync_runtime(
     """Also says whether the lock was written. A staged venv goes in once its runtime is there."""
     project, reporter, options = job.project, job.reporter, job.options
     lock = project / LOCK
-    plan = None if options.upgrade else _kept(situation, lock, in_lock, options.locked, reporter)
-    plan = plan or situation.smallest_plan()
+    plan = None if options.upgrade else _kept(workload, lock, in_lock, options.locked, reporter)
+    plan = plan or workload.smallest_plan()
     announce(plan, reporter)
     if leak := leak_warning(lock):
         reporter.warn(leak)
@@ -90,21 +90,21 @@ def _point(project: Path, prefix: str, reporter: Reporter) -> None:
 
 
 def _kept(
-    situation: Situation, lock: Path, plan: Plan | None, locked: bool, reporter: Reporter
+    workload: Workload, lock: Path, plan: Plan | None, locked: bool, reporter: Reporter
 ) -> Plan | None:
     """The plan in the lock, while it serves."""
     if plan is None:
         if locked:
             raise no_lock(lock)
         return None
-    hosts = situation.hosts
-    lacking = [name for name in situation.requirements.aliases if name not in plan.aliases]
-    why = situation.shortfall(plan) or (lacking and f"the lock lacks the library name {lacking[0]}")
+    hosts = workload.hosts
+    lacking = [name for name in workload.requirements.aliases if name not in plan.aliases]
+    why = workload.shortfall(plan) or (lacking and f"the lock lacks the library name {lacking[0]}")
     if not why:
         reason = f"{plan.kind} is locked in {lock}"
         if plan.kind == NO_KIND:
-            reason = situation.smallest_plan().reason
-        cautions = (*situation.cautions(plan), *lock_cautions(plan, hosts))
+            reason = workload.smallest_plan().reason
+        cautions = (*workload.cautions(plan), *lock_cautions(plan, hosts))
         return replace(plan, reason=reason, warnings=cautions)
     if locked:
         raise NoFitError(
@@ -116,11 +116,11 @@ def _kept(
     return None
 
 
-def _same(one: Plan, other: Plan) -> bool:
+def _same(first: Plan, second: Plan) -> bool:
     def essence(plan: Plan) -> object:
         return plan.kind, plan.platform, {w.sha256 for w in plan.wheels}, dict(plan.aliases)
 
-    return essence(one) == essence(other)
+    return essence(first) == essence(second)
 
 
 def _destination(project: Path, where: Destination, reporter: Reporter) -> Destination:

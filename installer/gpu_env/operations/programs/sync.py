@@ -32,8 +32,8 @@ from gpu_env.operations.programs.project_venv import (
     place_for_venv,
 )
 from gpu_env.operations.programs.runtime_sync import Job, sync_runtime
-from gpu_env.operations.programs.situation import Situation
 from gpu_env.operations.programs.venv_updater import VenvUpdater
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.packages.answer import solver_for
 from gpu_env.packages.lock_file import PackagesLock, inputs_of, lock_text
 from gpu_env.packages.solving import Solution
@@ -130,16 +130,16 @@ def _with_packages(
         packages = PackageSet(solver, folder, venv, options, old, catalog, hosts, job.reporter)
         updater = VenvUpdater(packages, stage, job.choice, job.target, job.sources)
         work = PackageSync(updater, job.prove)
-        solution, situation = work.run(project)
+        solution, workload = work.run(project)
         text = _packages_text(project, solution, options, folder, old)
-        binaries = list(map(stage.final, _files_of(situation)))
-        done, is_written = sync_runtime(job, venv, situation, in_lock, stage, text)
+        binaries = list(map(stage.final, _files_of(workload)))
+        done, is_written = sync_runtime(job, venv, workload, in_lock, stage, text)
     from gpu_env.operations.programs.sync_proof import proven
 
     done = replace(
         done, downloaded_bytes=done.downloaded_bytes + updater.installer.downloaded_bytes
     )
-    done = proven(job, done, situation, venv, work.imports, bool(driver.result().devices))
+    done = proven(job, done, workload, venv, work.imports, bool(driver.result().devices))
     locks = {folder / PACKAGES_LOCK: text is not None, folder / LOCK: is_written}
     resolved = {name: release.version for name, release in sorted(solution.releases.items())}
     basis = [*binaries, *map(str, _inputs(job, project, venv, done.environment))]
@@ -162,14 +162,14 @@ def _runtime_alone(job: Job, venv: Path, in_lock: Plan | None) -> Synced:
 
     _check_options(job.options, venv)
     with advising(job.choice, job.target, job.sources):
-        situation = Situation.of([venv], job.choice, job.target)
-        if not situation.programs[0].frameworks and project_files(job.project):
+        workload = Workload.of([venv], job.choice, job.target)
+        if not workload.programs[0].frameworks and project_files(job.project):
             job.reporter.note(
                 f"gpu-env did not make {venv}, so its packages stay; `gpu-env sync --packages` "
                 "installs the project's"
             )
-        done, is_written = sync_runtime(job, venv, situation, in_lock)
-    return Synced(proven(job, done, situation, venv), {job.project / LOCK: is_written}, venv, {})
+        done, is_written = sync_runtime(job, venv, workload, in_lock)
+    return Synced(proven(job, done, workload, venv), {job.project / LOCK: is_written}, venv, {})
 
 
 def _check_options(options: PackageOptions, venv: Path) -> None:
@@ -224,7 +224,7 @@ def _packages_text(
     return lock_text(lock, folder)
 
 
-def _files_of(situation: Situation) -> list[str]:
-    program = situation.programs[0]
+def _files_of(workload: Workload) -> list[str]:
+    program = workload.programs[0]
     paths = (*(load.root for load in program.loads), *(copy.path for copy in program.copies))
-    return [*paths, *(f"{site}/*.dist-info" for site in program.sites)]
+    return [*paths, *(f"{site_dir}/*.dist-info" for site_dir in program.site_dirs)]

@@ -8,15 +8,15 @@ from gpu_env.checks.frameworks.imports import import_findings
 from gpu_env.model.finding import Finding
 from gpu_env.operations.install import Installation, run_checks
 from gpu_env.operations.programs.runtime_sync import Job
-from gpu_env.operations.programs.situation import Situation
-from gpu_env.operations.programs.stack import framework_findings
+from gpu_env.operations.programs.smoke_frameworks import framework_findings
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.system.threads import Pool
 
 
 def proven(
     job: Job,
     done: Installation,
-    situation: Situation,
+    workload: Workload,
     venv: Path,
     imports: Mapping[str, Finding] | None = None,
     has_gpu: bool | None = None,
@@ -32,9 +32,9 @@ def proven(
     def of_extensions() -> list[Finding]:
         if imports is None or (imports and all(f.status == "pass" for f in imports.values())):
             return list((imports or {}).values())
-        return list(import_findings(python, situation.programs[0]).values())
+        return list(import_findings(python, workload.programs[0]).values())
 
     with Pool(2) as pool:
         first, last = pool.submit(of_runtime), pool.submit(of_extensions)
-        frameworks = framework_findings(situation.programs, None, reporter, python, has_gpu=has_gpu)
+        frameworks = framework_findings(workload.programs, None, reporter, python, has_gpu=has_gpu)
         return replace(done, findings=(*first.result(), *frameworks, *last.result()))

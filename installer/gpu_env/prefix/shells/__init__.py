@@ -9,7 +9,7 @@ from gpu_env.prefix.shells.base import Shell
 from gpu_env.prefix.shells.csh import Csh
 from gpu_env.prefix.shells.fish import Fish
 from gpu_env.prefix.shells.sh import Sh
-from gpu_env.prefix.variables import Setting, spare_startup
+from gpu_env.prefix.variables import Assignment, spare_startup
 
 SHELLS: dict[str, Shell] = {
     "sh": Sh(),
@@ -21,10 +21,10 @@ SHELLS: dict[str, Shell] = {
 }
 
 
-def activation_code(name: str, prefix: str, settings: Sequence[Setting]) -> str:
+def activation_code(name: str, prefix: str, assignments: Sequence[Assignment]) -> str:
     """Code that activates the prefix, and defines `gpu_env_deactivate`."""
     shell = SHELLS[name]
-    code = shell.activation(shell.quote(prefix), settings, spare_startup(prefix))
+    code = shell.activation(shell.quote(prefix), assignments, spare_startup(prefix))
     if os.path.isfile(f"{prefix}/{CHOOSER}"):
         code += shell.compat(shell.quote(sys.executable))
     return code

@@ -14,21 +14,21 @@ from gpu_env.compat.scripts import CHOOSER
 from gpu_env.model.prefix_paths import ACTIVE, OLD
 from gpu_env.prefix.startup_files import ASK_VENV
 from gpu_env.prefix.variables import (
+    ASSIGNMENTS,
     COMPAT,
     DEFAULTS,
     OWN_FIRST,
-    SETTINGS,
     SPARE,
     STARTUP,
     UNDONE,
-    Setting,
+    Assignment,
 )
 from gpu_env.system.templates import fill
 
 # The prefix of the loaded module, the variables that it set, and the folders that it put in front.
 MODULE, MODULE_SET, MODULE_OWN = "GPU_ENV_MODULE", "GPU_ENV_MODULE_SET", "GPU_ENV_MODULE_OWN"
 HELD_APART = (OWN_FIRST, SPARE, *DEFAULTS)
-REPLACED = " ".join(dict.fromkeys(OLD + setting.variable for setting in UNDONE))
+REPLACED = " ".join(dict.fromkeys(OLD + assignment.variable for assignment in UNDONE))
 
 
 class Shell(ABC):
@@ -46,21 +46,21 @@ class Shell(ABC):
         """Define `gpu_env_deactivate`, leave what is active, and name this prefix as active."""
 
     @abstractmethod
-    def apply(self, setting: Setting) -> str: ...
+    def apply(self, assignment: Assignment) -> str: ...
 
     @abstractmethod
-    def undo(self, setting: Setting) -> str: ...
+    def undo(self, assignment: Assignment) -> str: ...
 
     @abstractmethod
-    def hold(self, setting: Setting, word: str) -> str:
+    def hold(self, assignment: Assignment, word: str) -> str:
         """Unless the word is empty, put it in the setting's holder and apply the setting."""
 
     @abstractmethod
-    def hold_output(self, setting: Setting, command: str) -> str:
+    def hold_output(self, assignment: Assignment, command: str) -> str:
         """The same for what a command prints. Its failure is not the shell's."""
 
     @abstractmethod
-    def release(self, setting: Setting) -> str:
+    def release(self, assignment: Assignment) -> str:
         """Undo `hold`, if it held anything."""
 
     @abstractmethod
@@ -70,15 +70,19 @@ class Shell(ABC):
     @abstractmethod
     def if_succeeds(self, command: str, code: str) -> str: ...
 
-    def activation(self, word: str, settings: Sequence[Setting], spare: str | None = None) -> str:
+    def activation(
+        self, word: str, assignments: Sequence[Assignment], spare: str | None = None
+    ) -> str:
         """`word` is the prefix, and `spare` the start-up folder for one that has none."""
-        lines = [self.apply(setting) for setting in settings if not setting.default]
+        lines = [self.apply(assignment) for assignment in assignments if not assignment.default]
         if spare:
             lines.append(self.hold(SPARE, self.quote(spare)))
-        for setting in settings:
-            if setting.default:
-                lines.append(self.unless_set(setting.variable, self.hold(setting, setting.default)))
-        if spare or any(setting.needs == STARTUP for setting in settings):
+        for assignment in assignments:
+            if assignment.default:
+                lines.append(
+                    self.unless_set(assignment.variable, self.hold(assignment, assignment.default))
+                )
+        if spare or any(assignment.needs == STARTUP for assignment in assignments):
             prefix = self.variable(ACTIVE)
             folder = self.variable(SPARE.holder) if spare else f"{prefix}/{STARTUP}"
             lines.append(self.hold_output(OWN_FIRST, f"/bin/sh {folder}/{ASK_VENV} {prefix}"))
@@ -96,9 +100,9 @@ class Shell(ABC):
     def in_prefix(self, path: str) -> str:
         return f"{self.variable(ACTIVE)}/{path}"
 
-    def value(self, setting: Setting, holder: str | None = None) -> str:
-        before, after = (self.quote(text) if text else "" for text in setting.around)
-        return before + self.variable(holder or setting.holder) + after
+    def value(self, assignment: Assignment, holder: str | None = None) -> str:
+        before, after = (self.quote(text) if text else "" for text in assignment.around)
+        return before + self.variable(holder or assignment.holder) + after
 
 
 class ShellWithFunctions(Shell):
@@ -110,18 +114,18 @@ class ShellWithFunctions(Shell):
     def in_prefix(self, path: str) -> str:
         return f'"${ACTIVE}/{path}"'
 
-    def apply(self, setting: Setting) -> str:
-        return self._call("_gpu_env_set", setting)
+    def apply(self, assignment: Assignment) -> str:
+        return self._call("_gpu_env_set", assignment)
 
-    def undo(self, setting: Setting) -> str:
-        return self._call("_gpu_env_undo", setting)
+    def undo(self, assignment: Assignment) -> str:
+        return self._call("_gpu_env_undo", assignment)
 
-    def _call(self, function: str, setting: Setting, holder: str | None = None) -> str:
-        value = self.value(setting, holder)
-        return f"{function} {setting.variable} {value} {self.quote(setting.separator)};"
+    def _call(self, function: str, assignment: Assignment, holder: str | None = None) -> str:
+        value = self.value(assignment, holder)
+        return f"{function} {assignment.variable} {value} {self.quote(assignment.separator)};"
 
     def _filled(self, template: str, word: str, module_own: str) -> str:
-        resumed = [self._call("_gpu_env_resume", setting, MODULE) for setting in SETTINGS]
+        resumed = [self._call("_gpu_env_resume", assignment, MODULE) for assignment in ASSIGNMENTS]
         return fill(
             __file__,
             template,

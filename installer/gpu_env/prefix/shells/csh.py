@@ -3,7 +3,7 @@
 from gpu_env.model.dialects import csh_quote
 from gpu_env.model.prefix_paths import ACTIVE, OLD
 from gpu_env.prefix.shells.base import HELD_APART, MODULE, MODULE_OWN, MODULE_SET, REPLACED, Shell
-from gpu_env.prefix.variables import OWN_FIRST, SETTINGS, UNDONE, Setting
+from gpu_env.prefix.variables import ASSIGNMENTS, OWN_FIRST, UNDONE, Assignment
 
 # csh cannot edit a string, so sh takes $1 out of the list $3, whose separator is $2.
 _CUT = (
@@ -31,7 +31,7 @@ class Csh(Shell):
         undo = " ".join([*map(self.release, HELD_APART), *map(self.undo, UNDONE)])
         undo += f" unsetenv {REPLACED};"
         finish = f" unset _gpu_env_arguments; unsetenv {ACTIVE}"
-        resume = " ".join([f"setenv {ACTIVE} ${MODULE}:q;", *map(self._resume, SETTINGS)])
+        resume = " ".join([f"setenv {ACTIVE} ${MODULE}:q;", *map(self._resume, ASSIGNMENTS)])
         resume += " " + _if(f"$?{MODULE_OWN}", self.hold(OWN_FIRST, f"${MODULE_OWN}:q"))
         deactivate = f"eval $_gpu_env_undo:q; if ($?{MODULE_SET}) eval $_gpu_env_resume:q"
         leave = f"setenv {ACTIVE} $GPU_ENV:q; setenv {OLD}GPU_ENV $GPU_ENV:q; eval $_gpu_env_undo:q"
@@ -46,11 +46,11 @@ class Csh(Shell):
         ]
         return "\n".join(lines) + "\n"
 
-    def apply(self, setting: Setting) -> str:
-        name, value = setting.variable, self.value(setting)
+    def apply(self, assignment: Assignment) -> str:
+        name, value = assignment.variable, self.value(assignment)
         known = f"setenv {OLD}{name} ${name}:q; setenv {name} {value}"
-        if setting.separator:
-            rest = f"{csh_quote(setting.separator)}${name}:q"
+        if assignment.separator:
+            rest = f"{csh_quote(assignment.separator)}${name}:q"
             known = (
                 f"if (x${name}:q != x) setenv {name} {value}{rest}; "
                 f"if (x${name}:q == x) setenv {OLD}{name}; "
@@ -58,27 +58,29 @@ class Csh(Shell):
             )
         return f"{_if(f'$?{name}', known)} if ($?{name} == 0) setenv {name} {value};"
 
-    def undo(self, setting: Setting) -> str:
-        name, value = setting.variable, self.value(setting)
+    def undo(self, assignment: Assignment) -> str:
+        name, value = assignment.variable, self.value(assignment)
         steps = [_if(f"$?{name}", f"if (x${name}:q == x{value}) unsetenv {name}")]
-        if setting.separator:
-            arguments = f"({value} {csh_quote(setting.separator)} ${name}:q)"
+        if assignment.separator:
+            arguments = f"({value} {csh_quote(assignment.separator)} ${name}:q)"
             cut = f'set _gpu_env_arguments = {arguments}; setenv {name} "`_gpu_env_cut`"'
             steps.append(_if(f"$?{name}", cut))
         restore = f"setenv {name} ${OLD}{name}:q; unsetenv {OLD}{name}"
         return " ".join([*steps, _if(f"$?{name} == 0 && $?{OLD}{name}", restore)])
 
-    def hold(self, setting: Setting, word: str) -> str:
-        name = setting.holder
+    def hold(self, assignment: Assignment, word: str) -> str:
+        name = assignment.holder
         keep = f"setenv {name} {word}; if (x${name}:q == x) unsetenv {name};"
-        return f"{keep} {_if(f'$?{name}', self.apply(setting))}"
+        return f"{keep} {_if(f'$?{name}', self.apply(assignment))}"
 
-    def hold_output(self, setting: Setting, command: str) -> str:
-        hold = self.hold(setting, '"`_gpu_env_ask`"')
+    def hold_output(self, assignment: Assignment, command: str) -> str:
+        hold = self.hold(assignment, '"`_gpu_env_ask`"')
         return f"alias _gpu_env_ask {csh_quote(command)};\n{hold}"
 
-    def release(self, setting: Setting) -> str:
-        return _if(f"$?{setting.holder}", f"{self.undo(setting)} unsetenv {setting.holder}")
+    def release(self, assignment: Assignment) -> str:
+        return _if(
+            f"$?{assignment.holder}", f"{self.undo(assignment)} unsetenv {assignment.holder}"
+        )
 
     def unless_set(self, name: str, code: str) -> str:
         if_empty = _if(f"$?{name}", _if(f"x${name}:q == x", code))
@@ -87,10 +89,12 @@ class Csh(Shell):
     def if_succeeds(self, command: str, code: str) -> str:
         return f"{command} && eval {csh_quote(code)} || :;"
 
-    def _resume(self, setting: Setting) -> str:
-        name = setting.variable
+    def _resume(self, assignment: Assignment) -> str:
+        name = assignment.variable
         was_set = f":${{{MODULE_SET}}}: =~ *:{name}:*"
-        if not setting.separator:
-            return _if(f"{was_set} && $?{name} == 0", self.apply(setting))
-        was_set += f" && -e {self.in_prefix(setting.needs)}"
-        return _if(was_set, f"{self.undo(setting)} {self.apply(setting)} unsetenv {OLD}{name}")
+        if not assignment.separator:
+            return _if(f"{was_set} && $?{name} == 0", self.apply(assignment))
+        was_set += f" && -e {self.in_prefix(assignment.needs)}"
+        return _if(
+            was_set, f"{self.undo(assignment)} {self.apply(assignment)} unsetenv {OLD}{name}"
+        )

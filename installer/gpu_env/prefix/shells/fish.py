@@ -3,7 +3,7 @@
 from gpu_env.model.dialects import fish_quote
 from gpu_env.prefix.shells.base import MODULE_OWN, ShellWithFunctions
 from gpu_env.prefix.shells.sh import Sh
-from gpu_env.prefix.variables import Setting
+from gpu_env.prefix.variables import Assignment
 
 
 class Fish(ShellWithFunctions):
@@ -13,16 +13,16 @@ class Fish(ShellWithFunctions):
     def enter(self, word: str) -> str:
         return self._filled("enter.fish", word, self.variable(MODULE_OWN))
 
-    def hold(self, setting: Setting, word: str) -> str:
-        name, apply = setting.holder, self.apply(setting)
+    def hold(self, assignment: Assignment, word: str) -> str:
+        name, apply = assignment.holder, self.apply(assignment)
         return f'set -gx {name} {word}; if test -n "${name}"; {apply} else; set -eg {name}; end;'
 
-    def hold_output(self, setting: Setting, command: str) -> str:
-        return self.hold(setting, f"({command})") + " true;"
+    def hold_output(self, assignment: Assignment, command: str) -> str:
+        return self.hold(assignment, f"({command})") + " true;"
 
-    def release(self, setting: Setting) -> str:
-        name = setting.holder
-        return self.if_succeeds(f'test -n "${name}"', f"{self.undo(setting)} set -eg {name};")
+    def release(self, assignment: Assignment) -> str:
+        name = assignment.holder
+        return self.if_succeeds(f'test -n "${name}"', f"{self.undo(assignment)} set -eg {name};")
 
     def unless_set(self, name: str, code: str) -> str:
         return self.if_succeeds(f'test -z "${name}"', code)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from gpu_env.compat.scripts import CHOOSER
 from gpu_env.prefix.shells import SHELLS
-from gpu_env.prefix.variables import DEFAULTS, SETTINGS
+from gpu_env.prefix.variables import ASSIGNMENTS, DEFAULTS
 from gpu_env.store.members import folders_of
 from gpu_env.system.templates import fill
 
@@ -43,8 +43,10 @@ def launcher(files: Collection[str]) -> str:
 def _script(template: str, held: Collection[str]) -> str:
     name, here = _SCRIPTS[template]
     shell = SHELLS[name]
-    settings = [setting for setting in (*SETTINGS, *DEFAULTS) if setting.needs in held]
-    code = shell.activation(here, settings)
+    assignments = [
+        assignment for assignment in (*ASSIGNMENTS, *DEFAULTS) if assignment.needs in held
+    ]
+    code = shell.activation(here, assignments)
     if CHOOSER in held:
         code += shell.compat()
     refuse = shell.quote(f"({CUT_FILE_CHECK}) | grep . >&2")

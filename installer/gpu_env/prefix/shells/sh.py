@@ -3,7 +3,7 @@
 import shlex
 
 from gpu_env.prefix.shells.base import MODULE_OWN, ShellWithFunctions
-from gpu_env.prefix.variables import Setting
+from gpu_env.prefix.variables import Assignment
 
 
 class Sh(ShellWithFunctions):
@@ -13,17 +13,17 @@ class Sh(ShellWithFunctions):
     def enter(self, word: str) -> str:
         return self._filled("enter.sh", word, f'"${{{MODULE_OWN}-}}"')
 
-    def hold(self, setting: Setting, word: str) -> str:
-        name = setting.holder
-        keep = f"export {name}; {self.apply(setting)}"
+    def hold(self, assignment: Assignment, word: str) -> str:
+        name = assignment.holder
+        keep = f"export {name}; {self.apply(assignment)}"
         return f'{name}={word}; if [ -n "${name}" ]; then {keep} else unset {name}; fi;'
 
-    def hold_output(self, setting: Setting, command: str) -> str:
-        return self.hold(setting, f'"$({command} || :)"')
+    def hold_output(self, assignment: Assignment, command: str) -> str:
+        return self.hold(assignment, f'"$({command} || :)"')
 
-    def release(self, setting: Setting) -> str:
-        name = setting.holder
-        return self.if_succeeds(f'[ -n "${{{name}-}}" ]', f"{self.undo(setting)} unset {name};")
+    def release(self, assignment: Assignment) -> str:
+        name = assignment.holder
+        return self.if_succeeds(f'[ -n "${{{name}-}}" ]', f"{self.undo(assignment)} unset {name};")
 
     def unless_set(self, name: str, code: str) -> str:
         return self.if_succeeds(f'[ -z "${{{name}-}}" ]', code)

@@ -19,7 +19,7 @@ def shows_cuda(program: Program) -> bool:
     """In a venv, a mere name is no sign: bindings hold them all."""
     if program.code or any(framework.on_gpu for framework in program.frameworks):
         return True
-    if program.sites and program.form != "executable":
+    if program.site_dirs and program.form != "executable":
         return bool(program.copies)
     return any(sonames.parse(link.name) for _, link in program.links())
 
@@ -46,7 +46,7 @@ def _own_files(program: Program) -> list[str]:
 
 def uses_opencl(program: Program) -> bool:
     """Many a conda environment holds an OpenCL loader that nothing uses, so there it is no sign."""
-    if program.form != "executable" and program.sites:
+    if program.form != "executable" and program.site_dirs:
         return _has(program, "pyopencl") and not _has(program, "gpu-env")
     if any(link.name.startswith(_OPENCL) for _, link in program.links()):
         return True
@@ -66,7 +66,7 @@ def _has(program: Program, name: str) -> bool:
 
 
 def brings_opencl_driver(program: Program) -> bool:
-    folders = [f"{site}/pyopencl/.libs" for site in program.sites]
+    folders = [f"{site_dir}/pyopencl/.libs" for site_dir in program.site_dirs]
     folders += [f"{program.environment}/etc/OpenCL/vendors"] if program.environment else []
     return any(glob(f"{escape(folder)}/*.icd") for folder in folders)
 

@@ -48,8 +48,8 @@ def asked_on_linux(project: Project, machine: str) -> list[Asked]:
             grouped[canonicalize_name(key(row)[0])].append(row)
         found: dict[str, list[_T]] = {}
         for name, rivals in grouped.items():
-            each = ([r for r in rivals if markers.holds(key(r)[1], on)] for on in pythons)
-            found[name] = next(filter(None, each), [])
+            by_python = ([r for r in rivals if markers.holds(key(r)[1], on)] for on in pythons)
+            found[name] = next(filter(None, by_python), [])
         return found
 
     pythons = [markers.on_linux(machine, minor) for minor in _minors(project)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
-from gpu_env.model.program import Distribution, Framework, Want
+from gpu_env.model.program import Distribution, Framework, Need
 from gpu_env.model.project import CondaNeeds
 from gpu_env.model.versions import leading_numbers, major
 from gpu_env.programs import metadata
@@ -49,16 +49,16 @@ def _conda_cuda(needs: CondaNeeds) -> str | None:
     return needs.cuda or (str(system[0]) if system else None)
 
 
-def conda_wants(needs: CondaNeeds) -> list[Want]:
+def conda_needs(needs: CondaNeeds) -> list[Need]:
     cuda = _conda_cuda(needs)
     if not cuda:
         return []
     majors, source = (major(cuda),), f"{needs.file} asks for CUDA {cuda}"
     versions = SpecifierSet(f">={cuda},=={majors[0]}.*" if "." in cuda else "")
-    wants = [Want("runtime", source, majors, project=metadata.TOOLKIT, specifier=versions)]
+    found = [Need("runtime", source, majors, project=metadata.TOOLKIT, specifier=versions)]
     for spec in map(spec_of, needs.specs):
         if spec.name == "cudnn":
             least = metadata.lower_bound(spec.versions or SpecifierSet())
             source = f"{needs.file} asks for cuDNN {least or ''}".strip()
-            wants.append(Want("cudnn", source, majors, least.major if least else None))
-    return wants
+            found.append(Need("cudnn", source, majors, least.major if least else None))
+    return found

@@ -19,7 +19,7 @@ from gpu_env.programs.declared.folders import project_files
 from gpu_env.programs.declared.pixi import is_pixis, read_pixi
 from gpu_env.programs.declared.pyproject import pyproject_in
 from gpu_env.programs.declared.requirements_file import RequirementsReader
-from gpu_env.programs.declared.uv_settings import Pyproject
+from gpu_env.programs.declared.uv_tables import Pyproject
 from gpu_env.system.files import read_text
 from gpu_env.system.projects import LISTS, LOCKS
 

@@ -17,7 +17,7 @@ from gpu_env.programs.declared.extras import choose_extras, reached
 from gpu_env.programs.declared.local import LocalProject
 from gpu_env.programs.declared.poetry import is_poetrys, read_poetry
 from gpu_env.programs.declared.pyproject import pyproject_in, read_standard
-from gpu_env.programs.declared.uv_settings import Pyproject, Workspace, root_of
+from gpu_env.programs.declared.uv_tables import Pyproject, Workspace, root_of
 
 _MAX_DEPTH = 100
 _Part = tuple[Path, str]

@@ -9,7 +9,7 @@ from gpu_env.model.wording import listed
 from gpu_env.programs.declared import unread
 from gpu_env.programs.declared.pixi import is_pixis
 from gpu_env.programs.declared.pyproject import needs_a_build, pyproject_in
-from gpu_env.programs.declared.uv_settings import Pyproject
+from gpu_env.programs.declared.uv_tables import Pyproject
 from gpu_env.system.projects import LISTS, LOCKS
 
 _SIMILAR = re.compile(

@@ -16,7 +16,7 @@ from gpu_env.programs.declared.draft import Draft
 from gpu_env.programs.declared.entries import Entry, flag_in
 from gpu_env.programs.declared.local import LocalProject
 from gpu_env.programs.declared.pyproject import group_entries, stated
-from gpu_env.programs.declared.uv_settings import Pyproject
+from gpu_env.programs.declared.uv_tables import Pyproject
 
 _TABLES = ("dependencies", "dev-dependencies", "group", "source", "package-mode")
 _MAX_CONSTRAINT = 200

@@ -13,7 +13,7 @@ from gpu_env.programs import metadata
 from gpu_env.programs.code import code_of
 from gpu_env.programs.declared.asked import Asked, asked_on_linux
 from gpu_env.programs.declared.choice import framework_for, unknown
-from gpu_env.programs.declared.conda_program import conda_frameworks, conda_packages, conda_wants
+from gpu_env.programs.declared.conda_program import conda_frameworks, conda_needs, conda_packages
 from gpu_env.programs.declared.files import read_project
 from gpu_env.programs.declared.releases import cuda_in
 from gpu_env.programs.packages.table import package_named
@@ -32,7 +32,7 @@ def read_program(path: str, machine: str) -> Program:
     hints = metadata.wants_of_requirements(path, named)
     frameworks = {f.name: f for f in _frameworks(asked, project, path)}
     if project.conda:
-        hints += conda_wants(project.conda)
+        hints += conda_needs(project.conda)
         frameworks = {f.name: f for f in conda_frameworks(project.conda)} | frameworks
     return Program(
         path,

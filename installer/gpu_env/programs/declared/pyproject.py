@@ -12,7 +12,7 @@ from gpu_env.programs.declared.draft import Draft
 from gpu_env.programs.declared.entries import Entry
 from gpu_env.programs.declared.local import LocalProject
 from gpu_env.programs.declared.requirements_file import RequirementsReader
-from gpu_env.programs.declared.uv_settings import Pyproject, Workspace
+from gpu_env.programs.declared.uv_tables import Pyproject, Workspace
 
 _DYNAMIC = ("dependencies", "optional-dependencies")
 

@@ -31,7 +31,7 @@ def _versions(requester: str, links: Sequence[Dependency], search: Search) -> It
     files = search.files
     needed = (files.versions(requester) or _NONE).needed
     for link in links:
-        wanted = {one for one in needed.get(link.name, ()) if not one.startswith("GLIBC_")}
+        wanted = {symbol for symbol in needed.get(link.name, ()) if not symbol.startswith("GLIBC_")}
         if not (wanted and link.found) or _is_explained(link):
             continue
         defined = (files.versions(link.found.path) or _NONE).defined
@@ -62,7 +62,7 @@ def _symbols(
         if not (wanted := wanted - symbols(path, True)):
             return
     # The driver's symbols are another node's business.
-    for symbol in sorted(one for one in wanted if not re.match("cu[A-Z]|nvml", one))[:1]:
+    for symbol in sorted(name for name in wanted if not re.match("cu[A-Z]|nvml", name))[:1]:
         yield Unresolved(symbol, requester, _owner(symbol, gpu))
 
 

@@ -113,10 +113,10 @@ class Process:
         rival = max(telling, key=lambda rival: len(rival.symbols), default=None)
         return replace(link, rival=rival, has_twin=len(rivals) < len(losers))
 
-    def _differ(self, one: Copy, other: Copy) -> bool:
+    def _differ(self, first: Copy, second: Copy) -> bool:
         """Whether they are different builds, without comparing gigabytes."""
         sample = self._files.sample
-        return one.size != other.size or sample(one.path) != sample(other.path)
+        return first.size != second.size or sample(first.path) != sample(second.path)
 
     def _missed(self, requester: Mapped, winner: Copy, loser: Copy) -> tuple[str, ...]:
         symbols = self._files.symbols

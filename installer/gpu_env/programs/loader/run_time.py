@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from gpu_env.model.program import SYSTEM_FOLDERS, How, Want
+from gpu_env.model.program import SYSTEM_FOLDERS, How, Need
 from gpu_env.programs.files import Files
 from gpu_env.programs.loader.search import Mapped
 from gpu_env.vendors.nvidia import driver_files, sonames
@@ -20,7 +20,7 @@ class RunTime:
         self._files = files
         self._own = own
         self._unversioned = unversioned
-        self.ambiguous: dict[str, Want] = {}
+        self.ambiguous: dict[str, Need] = {}
         """Components of which some file names several versions."""
 
     def opens(self, file: Mapped) -> list[tuple[str, How]]:
@@ -59,8 +59,8 @@ class RunTime:
             majors = {library.major for _, library in named} - {None}
             name, library = max(named, key=lambda pair: (pair[1].major or 0, -len(pair[0])))
             if len(majors) > 1:
-                want = Want(library.component, f"{file.path} names {name}, among other versions")
-                self.ambiguous.setdefault(library.component, want)
+                need = Need(library.component, f"{file.path} names {name}, among other versions")
+                self.ambiguous.setdefault(library.component, need)
             elif majors or self._unversioned:
                 names.append(name)
         return names

@@ -10,7 +10,7 @@ from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.program import Rule
 from gpu_env.programs.elf import BadElf, Elf
 from gpu_env.programs.files import Files, Refused
-from gpu_env.programs.loader.settings import LoaderSettings
+from gpu_env.programs.loader.paths import LoaderPaths
 
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)")
 
@@ -44,13 +44,13 @@ class Linked:
     """What `gpu-env link` made of a venv: ours win over all but the venv's own."""
 
     lib: str
-    site: str
+    site_dir: str
 
 
 @dataclass(frozen=True)
 class Search:
     files: Files
-    system: LoaderSettings
+    system: LoaderPaths
     linked: Linked | None = None
     spare: Mapping[str, str] = field(default_factory=dict)
     """Libraries that a package loads for itself where its own paths do not lead to them."""
@@ -86,7 +86,7 @@ class Search:
         rpaths = [list(within(file.elf.rpath, file)) for file in inherited]
         runpath = list(within(requester.elf.runpath, requester))
         if self.linked and not any(
-            path.startswith(f"{self.linked.site}/") and self.files.elf(path)
+            path.startswith(f"{self.linked.site_dir}/") and self.files.elf(path)
             for path in chain(runpath, *rpaths)
         ):
             yield "preload", [f"{self.linked.lib}/{name}"]
@@ -100,14 +100,17 @@ class Search:
         cached = cached if cached and self.files.elf(cached[0]) else ()
         if requester.elf.default_folders:
             yield "cache", cached
-            yield "default", (p for one in self.system.defaults for p in self._within(one, name))
+            yield (
+                "default",
+                (p for folder in self.system.defaults for p in self._within(folder, name)),
+            )
         else:
             defaults = tuple(f"{folder}/" for folder in self.system.defaults)
             yield "cache", [path for path in cached if not path.startswith(defaults)]
 
     def _within(self, folder: str, name: str) -> Iterator[str]:
         inner = self.files.subfolders(folder, self.system.subfolders)
-        return (os.path.join(one, name) for one in (*inner, folder))
+        return (os.path.join(place, name) for place in (*inner, folder))
 
     def expand(self, text: str, owner: Mapped) -> str:
         if "$" not in text:

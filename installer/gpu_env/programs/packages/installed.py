@@ -15,7 +15,7 @@ _STATED = re.compile(r"""(?m)^cuda(?:_version)?\b[^=\n]*= *['"]?(\d+\.\d+)?""")
 
 
 def frameworks_among(distributions: Sequence[Distribution]) -> list[Framework]:
-    by_name = {one.name: one for one in distributions}
+    by_name = {distribution.name: distribution for distribution in distributions}
     found: dict[str, Framework] = {}
     for package in packages().values():
         if own := next(filter(None, map(by_name.get, package.projects)), None):
@@ -35,8 +35,10 @@ def _identify(
         leader = found.get(package.follows)
         return Framework(package.name, own, True, leader.cuda if leader else None)
     build = published(package, own.name, own.version)
-    site = os.path.dirname(own.folder)
-    if stated := package.version_file and _STATED.search(head(f"{site}/{package.version_file}")):
+    site_dir = os.path.dirname(own.folder)
+    if stated := package.version_file and _STATED.search(
+        head(f"{site_dir}/{package.version_file}")
+    ):
         cuda = stated[1]
     elif labelled := labelled_cuda(own.version):
         cuda = labelled
@@ -44,7 +46,7 @@ def _identify(
         cuda = None
     else:
         decider = installed.get(package.cuda_from or "")
-        named = {str(one) for want in own.wants for one in want.cuda_majors}
+        named = {str(number) for need in own.needs for number in need.cuda_majors}
         guess = decider.version.partition(".")[0] if decider else build and build.cuda
         guess = named.pop() if len(named) == 1 else guess
         return _with_build(package, own, guess if guess and guess[0].isdigit() else None)
@@ -60,13 +62,13 @@ def _with_build(package: Package, own: Distribution, cuda: str | None) -> Framew
 def unused_variants(paths: Collection[str], frameworks: Sequence[Framework]) -> set[str]:
     """The files that a package holds for other CUDA releases than the one in use."""
     unused: set[str] = set()
-    leaders = {one.name: one.cuda for one in frameworks}
+    leaders = {framework.name: framework.cuda for framework in frameworks}
     for package in (row for row in packages().values() if row.variants):
         found = ((path, re.search(package.variants or "", path)) for path in paths)
         releases = {path: int(match[1][:4]) for path, match in found if match}
         cuda = leaders.get(package.follows or "")
         wanted = int(cuda.replace(".", "").ljust(3, "9")) if cuda else 9999
-        earlier = [one for one in releases.values() if one <= wanted]
+        earlier = [release for release in releases.values() if release <= wanted]
         taken = max(earlier, default=min(releases.values(), default=0))
         unused |= {path for path, release in releases.items() if release != taken}
     return unused

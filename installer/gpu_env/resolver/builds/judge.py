@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpu_env.compat import rules as compat
-from gpu_env.model.binary import Code
+from gpu_env.model.binary import GpuCode
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
 from gpu_env.model.versions import major, numbers
@@ -62,7 +62,7 @@ class Judge:
     def _lack(self, build: Build, host: Host) -> str | None:
         if build.glibc and host.platform not in build.glibc:
             return f"has no wheel for {host.platform}"
-        code = Code(
+        code = GpuCode(
             "", None, *gpu_code(build.project, str(build.version), build.cuda, host.platform)
         )
         for gpu in host.gpus:

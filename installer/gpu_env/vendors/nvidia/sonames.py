@@ -84,8 +84,8 @@ def component_of(name: str) -> str | None:
     return library.component if library else None
 
 
-def majors_differ(one: str, other: str) -> bool:
-    first, second = parse(one), parse(other)
+def majors_differ(name: str, other: str) -> bool:
+    first, second = parse(name), parse(other)
     return bool(first and second and first.major and second.major and first.major != second.major)
 
 

@@ -34,7 +34,7 @@ def run(bench: CudaBench) -> str:
         ),
         strict=True,
     )
-    error = max(expect_close(f"batch norm's {what}", got.read(), want) for what, got, want in cases)
+    error = max(expect_close(f"batch norm's {what}", got.read(), need) for what, got, need in cases)
     return f"batch norm in training, backward and inference matches NumPy within {error:.0e}"
 
 

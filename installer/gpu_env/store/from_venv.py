@@ -32,8 +32,8 @@ def installed_wheels(folder: Path) -> dict[str, Path]:
             cause="it is not a folder that you may read",
             hint="name a venv, or its site-packages folder",
         )
-    sites = [folder, *map(Path, site_folders(str(folder)))]
-    found = [info for site in sites for info in site.glob("*.dist-info")]
+    site_dirs = [folder, *map(Path, site_folders(str(folder)))]
+    found = [info for site_dir in site_dirs for info in site_dir.glob("*.dist-info")]
     return {canonicalize_name(info.stem.rpartition("-")[0]): info for info in sorted(found)}
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import platformdirs
 
-from gpu_env.fetch.settings.values import Location, is_true, read_if_there, unreadable
+from gpu_env.fetch.config.values import Location, is_true, read_if_there, unreadable
 from gpu_env.model.errors import InputError
 from gpu_env.settings import trust
 from gpu_env.system.documents import OverLimit, check_size, parse_toml, pyproject_text

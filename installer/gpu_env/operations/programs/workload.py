@@ -35,7 +35,7 @@ from gpu_env.toolchain.planning import plan_with_toolchain
 
 
 @dataclass(frozen=True)
-class Situation:
+class Workload:
     programs: Sequence[Program]
     lacking: Requirements
     """What the programs lack."""
@@ -46,7 +46,7 @@ class Situation:
     hosts: Sequence[Host]
 
     @classmethod
-    def of(cls, paths: Sequence[str | Path], choice: Choice, target: Target) -> "Situation":
+    def of(cls, paths: Sequence[str | Path], choice: Choice, target: Target) -> "Workload":
         with Pool(1) as pool:
             described = pool.submit(describe, target)
             programs = inspect_all([*paths, *choice.binaries], linked=False)
@@ -84,7 +84,11 @@ class Situation:
         synced = synced_prefix(registry.home(), project) if project else None
         preferred = synced[0] if synced and synced[1] else None
         barred = {name for prefix, name in project_environments().items() if prefix != preferred}
-        installed = [each for each in load_installed(Reporter()) if each.name not in barred]
+        installed = [
+            environment
+            for environment in load_installed(Reporter())
+            if environment.name not in barred
+        ]
         own = self._best(self._as_named(installed, exactly, preferred), exactly, preferred)
         if own:
             return own
@@ -96,7 +100,7 @@ class Situation:
         self, plan: Plan, title: str, sources: Sources, where: Destination, reporter: Reporter
     ) -> Environment:
         """Never as the default. Unless `where` names it, it is named after `title`."""
-        folders = (Path(site) for program in self.programs for site in program.sites)
+        folders = (Path(site_dir) for program in self.programs for site_dir in program.site_dirs)
         sources = replace(sources, programs=(*sources.programs, *folders))
         with hold_home(reporter):
             if not (where.name or where.prefix):
@@ -123,9 +127,11 @@ class Situation:
             return pins.issuperset((w.sha256, w.payload) for w in plan.wheels)
 
         return [
-            each
-            for each in among
-            if exactly or str(each.prefix) == preferred or has_its_kinds_pins(each.plan)
+            environment
+            for environment in among
+            if exactly
+            or str(environment.prefix) == preferred
+            or has_its_kinds_pins(environment.plan)
         ]
 
     def _best(

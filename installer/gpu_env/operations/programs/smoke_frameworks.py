@@ -18,18 +18,18 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Target
 from gpu_env.model.wording import listed
 from gpu_env.operations.programs.library_links import links_folder, wanted_links
-from gpu_env.operations.programs.situation import Situation
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.prefix.record import load, open_environment
 from gpu_env.programs import python
 from gpu_env.programs.commands.interpreters import python_folders, r_folders
 from gpu_env.programs.inspection import inspect
-from gpu_env.programs.loader.settings import read_loader_settings
+from gpu_env.programs.loader.paths import read_loader_paths
+from gpu_env.programs.packages.needs import cpu_only
 from gpu_env.programs.packages.r_torch import R_TORCH
 from gpu_env.programs.packages.table import packages
-from gpu_env.programs.packages.wants import cpu_only
 
 
-def smoke_stack(
+def smoke_frameworks(
     given: Path,
     reference: str | None,
     reporter: Reporter,
@@ -40,9 +40,11 @@ def smoke_stack(
 ) -> list[Finding]:
     """The frameworks' checks, after those of the environment that they use, if there is one."""
     interpreter, folders = _interpreter(given)
-    system = read_loader_settings(os.environ)
+    system = read_loader_paths(os.environ)
     programs = [inspect(Path(folder), system, linked=False) for folder in folders]
-    if not (found := [f.name for one in programs for f in one.frameworks if f.name in PROBED]):
+    if not (
+        found := [f.name for program in programs for f in program.frameworks if f.name in PROBED]
+    ):
         raise InputError(
             f"{given} has no framework to compute with",
             cause=f"it holds none of {listed(packages()[name].title for name in PROBED)}",
@@ -81,13 +83,15 @@ def _environment(
     """The one that the frameworks would use, and whether it must be activated for them."""
     if reference is not None or os.environ.get("GPU_ENV"):
         return open_environment(reference), True
-    if linked := python.linked_prefix([site for one in programs for site in one.sites]):
+    if linked := python.linked_prefix(
+        [site_dir for program in programs for site_dir in program.site_dirs]
+    ):
         return load(Path(linked)), False
     is_lacking = True
     with suppress(NoFitError):
-        situation = Situation.of(folders, Choice(), Target())
-        is_lacking = not situation.lacks_nothing
-        if is_lacking and (serving := situation.serving_environment()):
+        workload = Workload.of(folders, Choice(), Target())
+        is_lacking = not workload.lacks_nothing
+        if is_lacking and (serving := workload.serving_environment()):
             return serving, True
     with suppress(InputError):
         return open_environment(None), is_lacking

@@ -19,7 +19,7 @@ _FIRST_GLIBC_WITHOUT_SUBFOLDERS = (2, 37)
 
 
 @dataclass(frozen=True)
-class LoaderSettings:
+class LoaderPaths:
     library_path: str
     preloads: tuple[str, ...]
     cache: Mapping[str, tuple[str, ...]]
@@ -36,13 +36,13 @@ class LoaderSettings:
         return f"64-bit {self.processor.replace('ppc64le', 'ppc64')}"
 
 
-def read_loader_settings(environ: Mapping[str, str], cache: str = CACHE) -> LoaderSettings:
+def read_loader_paths(environ: Mapping[str, str], cache: str = CACHE) -> LoaderPaths:
     processor = machine.processor()
     multiarch = f"lib/{processor}-linux-gnu"
     is_debian = os.path.isdir(f"/usr/{multiarch}")
     libs = (multiarch, "lib") if is_debian else ("lib64",)
     is_old = numbers(machine.glibc() or "0") < _FIRST_GLIBC_WITHOUT_SUBFOLDERS
-    return LoaderSettings(
+    return LoaderPaths(
         subfolders=(f"tls/{processor}", "tls", processor) if is_old else (),
         library_path=environ.get("LD_LIBRARY_PATH", "").replace(";", ":"),
         preloads=tuple(filter(None, re.split("[: ]", environ.get("LD_PRELOAD", "")))),

@@ -10,8 +10,8 @@ from pathlib import Path
 import platformdirs
 from packaging.utils import canonicalize_name
 
-from gpu_env.fetch.settings.uv_files import read_tables
-from gpu_env.fetch.settings.values import is_true
+from gpu_env.fetch.config.uv_files import read_tables
+from gpu_env.fetch.config.values import is_true
 from gpu_env.model.errors import InputError
 from gpu_env.model.plan import Wheel
 from gpu_env.model.request import Sources
@@ -22,7 +22,9 @@ Copies = dict[Wheel, dict[Path, str]]
 
 
 def copies(wheels: Sequence[Wheel], sources: Sources) -> Copies:
-    wanted = {(canonicalize_name(one.name), one.version): one for one in wheels if one.is_wheel}
+    wanted = {
+        (canonicalize_name(wheel.name), wheel.version): wheel for wheel in wheels if wheel.is_wheel
+    }
     found: Copies = defaultdict(dict)
     for pattern, place in _places(sources) if sources.reuse and wanted else ():
         for info in map(Path, iglob(f"{pattern}*.dist-info")):
@@ -37,8 +39,8 @@ def _places(sources: Sources) -> Iterator[tuple[str, str]]:
     named = [os.path.abspath(path) for path in sources.programs]
     around = filter(None, map(venvs.venv_around, named))
     for place in dict.fromkeys([*named, *around, *venvs.active_venvs(os.environ)]):
-        for site in (place, *venvs.site_folders(place), *venvs.site_folders(f"{place}/.venv")):
-            yield f"{escape(site)}/", place
+        for site_dir in (place, *venvs.site_folders(place), *venvs.site_folders(f"{place}/.venv")):
+            yield f"{escape(site_dir)}/", place
     if cache := uv_cache():
         yield f"{escape(cache)}/archive-v*/*/", f"uv's cache, {cache}"
 
@@ -49,7 +51,7 @@ def uv_cache() -> str | None:
         tables = read_tables()
         named += [table.get("cache-dir", str) for table in tables]
         is_off |= next(
-            (one.get("no-cache", bool) for one in tables if "no-cache" in one.data), False
+            (table.get("no-cache", bool) for table in tables if "no-cache" in table.data), False
         )
     cache = next(filter(None, named), platformdirs.user_cache_dir("uv"))
     return None if is_off else os.path.abspath(cache)

@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 import platformdirs
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.settings.uv_files import read_table
+from gpu_env.fetch.config.uv_files import read_table
 from gpu_env.model.errors import FetchError, InputError
 from gpu_env.system.commands import find_program, run_program
 

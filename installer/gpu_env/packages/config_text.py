@@ -16,7 +16,7 @@ def settings_text(form: str, pins: Sequence[Pin], limits: Sequence[str]) -> str:
     }
     names = {url: f"pytorch-{url.rpartition('/')[2].replace('.', '')}" for url in indexes.values()}
     wanted = [Requirement(pin.requirement) for pin in pins]
-    lines = [*(f"{each.name}{each.specifier}" for each in wanted), *limits]
+    lines = [*(f"{requirement.name}{requirement.specifier}" for requirement in wanted), *limits]
     if form == "constraints":
         pages = (f"--find-links {url}/{name}/" for name, url in indexes.items())
         return "".join(f"{line}\n" for line in (*pages, *lines))
@@ -29,11 +29,11 @@ def settings_text(form: str, pins: Sequence[Pin], limits: Sequence[str]) -> str:
         note = f"# uv takes a source only for a direct dependency, so list {', '.join(indexes)}.\n"
         return note + tomli_w.dumps({"tool": {"uv": table}})
     dependencies = {}
-    for each in wanted:
-        row: dict[str, object] = {"version": str(each.specifier).removeprefix("==") or "*"}
-        row |= {"extras": sorted(each.extras)} if each.extras else {}
-        row |= {"source": names[indexes[each.name]]} if each.name in indexes else {}
-        dependencies[each.name] = row if len(row) > 1 else row["version"]
+    for requirement in wanted:
+        row: dict[str, object] = {"version": str(requirement.specifier).removeprefix("==") or "*"}
+        row |= {"extras": sorted(requirement.extras)} if requirement.extras else {}
+        row |= {"source": names[indexes[requirement.name]]} if requirement.name in indexes else {}
+        dependencies[requirement.name] = row if len(row) > 1 else row["version"]
     sources = [{"name": name, "url": url, "priority": "explicit"} for url, name in names.items()]
     table = {"dependencies": dependencies, **({"source": sources} if sources else {})}
     return tomli_w.dumps({"tool": {"poetry": table}})

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.settings.credentials import Logins
-from gpu_env.fetch.settings.guard import Guard, guard_of, unless_trusted
-from gpu_env.fetch.settings.pip import read_pip_settings
-from gpu_env.fetch.settings.uv import read_uv_settings
-from gpu_env.fetch.settings.values import PYPI, Location, ToolSettings, seconds
+from gpu_env.fetch.config.credentials import Logins
+from gpu_env.fetch.config.guard import Guard, guard_of, unless_trusted
+from gpu_env.fetch.config.pip import read_pip_config
+from gpu_env.fetch.config.uv import read_uv_config
+from gpu_env.fetch.config.values import PYPI, Location, ToolConfig, seconds
 from gpu_env.model.errors import InputError
 from gpu_env.model.request import ProjectSettings
 
 
 @dataclass(frozen=True)
-class Settings:
+class NetworkConfig:
     indexes: tuple[str, ...] = (PYPI,)
     flat: frozenset[str] = frozenset()
     """The indexes that list every project's files on one page."""
@@ -43,7 +43,7 @@ class Settings:
         """Whether the user said to take this https server's certificate unchecked."""
         return urls.is_among(url, self.trusted_hosts)
 
-    def for_index(self, url: str) -> "Settings":
+    def for_index(self, url: str) -> "NetworkConfig":
         """For its pages, and for whatever they lead to."""
         file = unless_trusted(self.locations[url].project_file)
         return replace(self, guard=replace(self.guard, index_file=file)) if file else self
@@ -60,16 +60,16 @@ class Settings:
         return hosts == "*" or (bool(hosts) and should_bypass_proxies(url, hosts))
 
 
-def load_settings(
+def load_network_config(
     index_url: str | None = None,
     project: ProjectSettings | None = None,
     also: Sequence[Location] = (),
-) -> Settings:
+) -> NetworkConfig:
     """`index_url` replaces every configured source, and is used in spite of a `no-index`.
 
     `also` are further sources, which the caller asks by itself.
     """
-    pip, uv = read_pip_settings(), read_uv_settings()
+    pip, uv = read_pip_config(), read_uv_config()
     no_index = pip.no_index or uv.no_index
     mentioned = [*pip.mentioned, *uv.mentioned, *also]
     if index_url:
@@ -87,7 +87,7 @@ def load_settings(
         hosts_file=uv_file,
         unchecked_hosts=tuple(host for host in uv.project_hosts if host not in pip.trusted_hosts),
     )
-    return Settings(
+    return NetworkConfig(
         indexes=index_urls,
         flat=frozenset(index.url for index in indexes if index.flat),
         find_links=link_urls,
@@ -99,7 +99,7 @@ def load_settings(
         cert=pip.cert,
         client_cert=pip.client_cert or uv.client_cert,
         trusted_hosts=(*pip.trusted_hosts, *uv.trusted_hosts),
-        timeout=_own_timeout() or max(pip.timeout or 0, uv.timeout or 0) or Settings.timeout,
+        timeout=_own_timeout() or max(pip.timeout or 0, uv.timeout or 0) or NetworkConfig.timeout,
         logins=Logins((*index_urls, *link_urls, *_urls(list(also))), (pip.keyring, uv.keyring)),
         guard=guard,
         beside=frozenset() if index_url else frozenset(_urls(pip.extra)),
@@ -107,7 +107,7 @@ def load_settings(
     )
 
 
-def _defaults(*tools: ToolSettings) -> list[Location]:
+def _defaults(*tools: ToolConfig) -> list[Location]:
     """PyPI is asked only where neither tool has something in its place."""
     if all(tool.default is None for tool in tools):
         return [Location(PYPI)]

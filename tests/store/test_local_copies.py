@@ -31,7 +31,10 @@ def install(cli, small_cu118):
 
 def state(folder):
     found = {path: path.lstat() for path in folder.rglob("*")}
-    return {path: (one.st_mode, one.st_nlink, one.st_ctime_ns) for path, one in found.items()}
+    return {
+        path: (status.st_mode, status.st_nlink, status.st_ctime_ns)
+        for path, status in found.items()
+    }
 
 
 def test_from_uvs_cache(tmp_path, cli, venv, install):

@@ -4,28 +4,28 @@ from collections.abc import Iterator
 
 from packaging.specifiers import SpecifierSet
 
-from gpu_env.model.program import Framework, Program, Want
+from gpu_env.model.program import Framework, Need, Program
 from gpu_env.model.versions import major
 from gpu_env.programs.packages.table import packages
 
 
-def framework_wants(framework: Framework) -> Iterator[Want]:
+def framework_needs(framework: Framework) -> Iterator[Need]:
     if not framework.on_gpu:
         return
     row, title = packages()[framework.name], str(framework.distribution)
     majors = (major(framework.cuda),) if framework.cuda else ()
     for component in row.components:
-        yield Want(component, f"{title} is built", majors, package=row.name)
+        yield Need(component, f"{title} is built", majors, package=row.name)
     if cudnn := framework.cudnn:
         source, versions = f"{title} needs cuDNN {cudnn}", SpecifierSet(f">={cudnn}")
-        yield Want("cudnn", source, majors, major(cudnn), specifier=versions, package=row.name)
+        yield Need("cudnn", source, majors, major(cudnn), specifier=versions, package=row.name)
 
 
 def cpu_only(program: Program) -> list[Framework]:
     """The builds that would run on the CPU, where that is not what their user wants."""
-    installed = {one.name for one in program.distributions}
+    installed = {distribution.name for distribution in program.distributions}
     return [
-        one
-        for one in program.frameworks
-        if one.on_gpu is False and installed.isdisjoint(packages()[one.name].cpu_users)
+        framework
+        for framework in program.frameworks
+        if framework.on_gpu is False and installed.isdisjoint(packages()[framework.name].cpu_users)
     ]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_env.fetch import urls
-from gpu_env.fetch.settings.credentials import written_header
-from gpu_env.fetch.settings.values import Location
+from gpu_env.fetch.config.credentials import written_header
+from gpu_env.fetch.config.values import Location
 from gpu_env.settings.trust import is_trusted
 
 

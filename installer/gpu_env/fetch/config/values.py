@@ -46,7 +46,7 @@ class Location:
 
 
 @dataclass(frozen=True)
-class ToolSettings:
+class ToolConfig:
     """What one tool would do, once its variables and files are weighed by its own rules."""
 
     default: list[Location] | None

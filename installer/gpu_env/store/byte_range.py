@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 
 
-class Stretch(io.RawIOBase):
+class ByteRangeFile(io.RawIOBase):
     def __init__(self, read_at: Callable[[int, int], bytes], start: int, size: int) -> None:
         self._read_at, self._start, self._size = read_at, start, size
         self._position = 0

@@ -23,7 +23,7 @@ _USUAL_CERTIFICATES = (*_TRUE, "truststore", "<system>")
 
 
 @dataclass(frozen=True)
-class CondaSettings:
+class CondaConfig:
     layers: tuple[Table, ...]
     """The one that wins comes first."""
 
@@ -76,10 +76,10 @@ class CondaSettings:
         return next(filter(None, (layer.optional_text(key) for layer in self.layers)), None)
 
 
-def load_conda_settings() -> CondaSettings:
+def load_conda_config() -> CondaConfig:
     paths = [] if os.environ.get("MAMBA_NO_RC", "").lower() in _TRUE else _files()
     files = [path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)]
-    return CondaSettings((_variables("MAMBA"), _variables("CONDA"), *map(_read, reversed(files))))
+    return CondaConfig((_variables("MAMBA"), _variables("CONDA"), *map(_read, reversed(files))))
 
 
 def _variables(program: str) -> Table:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gpu_env.fetch.settings.credentials import with_named_login
-from gpu_env.fetch.settings.uv_files import UvTable, read_tables
-from gpu_env.fetch.settings.values import Location, ToolSettings, seconds, unreadable
+from gpu_env.fetch.config.credentials import with_named_login
+from gpu_env.fetch.config.uv_files import UvTable, read_tables
+from gpu_env.fetch.config.values import Location, ToolConfig, seconds, unreadable
 
 _FALSE = ("0", "n", "no", "f", "false", "off")
 _TIMEOUTS = ("UV_HTTP_TIMEOUT", "UV_REQUEST_TIMEOUT", "HTTP_TIMEOUT")
@@ -24,7 +24,7 @@ class _Index:
         return replace(self.location, text=with_named_login(self.location.text, self.name))
 
 
-def read_uv_settings() -> ToolSettings:
+def read_uv_config() -> ToolConfig:
     """Lists are joined, and any other value is the strongest one given."""
     files = read_tables()
     tables = [*(file.table("pip") for file in files), *files]
@@ -61,7 +61,7 @@ def read_uv_settings() -> ToolSettings:
     own_hosts = [*_variable("UV_INSECURE_HOST").split(), *every("allow-insecure-host", own)]
     project_hosts = tuple(host for host in every("allow-insecure-host") if host not in own_hosts)
     proxy_tables = filter(None, (strongest(f"{scheme}-proxy") for scheme in proxies))
-    return ToolSettings(
+    return ToolConfig(
         default=([] if default.explicit else [default.with_login()]) if default else None,
         default_is_variable=default in in_variables,
         extra=[i.with_login() for i in unique.values() if not (i.default or i.explicit)],

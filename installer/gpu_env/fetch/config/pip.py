@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import platformdirs
 
-from gpu_env.fetch.settings.values import (
+from gpu_env.fetch.config.values import (
     Location,
-    ToolSettings,
+    ToolConfig,
     is_true,
     read_if_there,
     seconds,
@@ -29,7 +29,7 @@ class _Value(NamedTuple):
     origin: str = ""
 
 
-def read_pip_settings() -> ToolSettings:
+def read_pip_config() -> ToolConfig:
     values = _values()
 
     def text(key: str) -> str:
@@ -45,7 +45,7 @@ def read_pip_settings() -> ToolSettings:
     keyring = text("keyring-provider") or "auto"
     if keyring == "auto" and is_true(text("no-input")):
         keyring = "disabled"
-    return ToolSettings(
+    return ToolConfig(
         default=default or None,
         default_is_variable=values.get("index-url", _Value()).origin.startswith("PIP_"),
         extra=extra,
