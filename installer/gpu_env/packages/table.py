@@ -1,16 +1,16 @@
 """The facts in wheels.toml."""
 
 import functools
-import tomllib
 from pathlib import Path
 from typing import Any
 
+import tomli
 from packaging.specifiers import SpecifierSet
 
 
 @functools.cache
 def _document() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("wheels.toml").read_text(encoding="utf-8"))
+    return tomli.loads(Path(__file__).with_name("wheels.toml").read_text(encoding="utf-8"))
 
 
 def names(key: str) -> list[str]:

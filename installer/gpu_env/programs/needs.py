@@ -63,7 +63,7 @@ def of_table(program: Program, links: Sequence[Dependency], *, lacking: bool) ->
 
 
 class Brought:
-    """What a program has of NVIDIA's, indexed once for all its wants."""
+    """What a program has of NVIDIA's, indexed once for all its needs."""
 
     def __init__(self, program: Program) -> None:
         libraries = {sonames.parse(copy.name) for copy in program.copies}

@@ -60,7 +60,7 @@ def requirements_of(programs: Sequence[Program], *, whole: bool = False) -> Requ
 
 
 def from_needs(needs: Sequence[Need], about: Requirements | None = None) -> Requirements:
-    """`wants` must agree."""
+    """`needs` must agree."""
     majors = signs.cuda_majors(needs)
     return replace(
         about or Requirements(),

@@ -2,13 +2,16 @@
 
 import functools
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
 
 from gpu_env.model.plan import Plan
 from gpu_env.model.requirements import Bound, Requirements
 from gpu_env.model.wording import listed
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 _PATCHES = range(10)
 
@@ -19,7 +22,7 @@ def broken(requirements: Requirements, component: str | None, version: str) -> B
     for bound in requirements.bounds:
         if bound.component != component:
             continue
-        allowed = SpecifierSet(bound.versions) if requirements.exact_pins else _loose(bound)
+        allowed = _allowed(bound, requirements.exact_pins)
         try:
             if not any(allowed.filter(versions, prereleases=True)):
                 return bound
@@ -29,8 +32,12 @@ def broken(requirements: Requirements, component: str | None, version: str) -> B
 
 
 @functools.cache
-def _loose(bound: Bound) -> SpecifierSet:
+def _allowed(bound: Bound, exact_pins: bool) -> "SpecifierSet":
     """A pin names what a program was built with, and NVIDIA keeps later minors compatible."""
+    from packaging.specifiers import SpecifierSet  # Slow to import, and most plans have no bound.
+
+    if exact_pins:
+        return SpecifierSet(bound.versions)
     parts = []
     for specifier in SpecifierSet(bound.versions):
         if specifier.operator == "==" and not specifier.version.endswith("*"):

@@ -97,6 +97,6 @@ def built_for(evidence: Evidence, message: Message | None = None) -> str | None:
     stated = [message.need if message else None, evidence.origin.facts.get("cuda")]
     stated += [framework.cuda for program in evidence.programs for framework in program.frameworks]
     named = filter(None, map(sonames.parse, evidence.log.named if evidence.log else ()))
-    stated += [str(program.cuda_majors[0]) for program in named if len(program.cuda_majors) == 1]
+    stated += [str(library.cuda_majors[0]) for library in named if len(library.cuda_majors) == 1]
     known = (cuda for cuda in stated if cuda and major(cuda) >= OLDEST_MAJOR)
     return next((".".join(cuda.split(".")[:2]) for cuda in known), None)

@@ -1,11 +1,12 @@
 """The rows of messages.toml, the causes in causes.toml that they point to, and cures.toml."""
 
 import functools
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from gpu_env.model.finding import Status
 from gpu_env.model.steps import Steps, steps_of
@@ -80,7 +81,7 @@ class Cure:
 
 @functools.cache
 def document(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    return tomli.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 
 def _fields(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """The table of programs that start another, and the reading of their options."""
 
 import re
-import tomllib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+
+import tomli
 
 _VALUED_IN_HELP = re.compile(r"(?m)^ {1,6}(?:(-\w), )?(--[\w-]+) <")
 
@@ -52,7 +53,7 @@ class Launcher:
 @cache
 def launchers() -> dict[str, Launcher]:
     found: dict[str, Launcher] = {}
-    for name, row in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items():
+    for name, row in tomli.loads(Path(__file__).with_suffix(".toml").read_text()).items():
         lists = {key: tuple(text.split()) for key, text in row.items() if isinstance(text, str)}
         launcher = Launcher(**(row | lists))
         found |= dict.fromkeys((name, *launcher.names), launcher)

@@ -1,12 +1,12 @@
 """Each published build of a package: builds.toml, with what packages.toml adds."""
 
 import functools
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any
 
+import tomli
 from packaging.version import InvalidVersion, Version
 
 from gpu_env.model.program import Framework
@@ -54,7 +54,7 @@ class Build:
 
 @functools.cache
 def _generated() -> dict[str, Any]:
-    return tomllib.loads((FOLDER / "builds.toml").read_text(encoding="utf-8"))
+    return tomli.loads((FOLDER / "builds.toml").read_text(encoding="utf-8"))
 
 
 def generated_rows(project: str) -> Rows:

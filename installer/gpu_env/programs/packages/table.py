@@ -2,11 +2,12 @@
 
 import functools
 import re
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 FOLDER = Path(__file__).parent
 Rows = Sequence[Mapping[str, Any]]
@@ -91,7 +92,7 @@ class Package:
 
 @functools.cache
 def _document() -> dict[str, Any]:
-    return tomllib.loads((FOLDER / "packages.toml").read_text(encoding="utf-8"))
+    return tomli.loads((FOLDER / "packages.toml").read_text(encoding="utf-8"))
 
 
 @functools.cache

@@ -2,10 +2,11 @@
 
 import functools
 import re
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from gpu_env.model.versions import numbers
 
@@ -14,7 +15,7 @@ TARGET = re.compile(r"gfx[0-9]{1,2}[0-9a-f]{2}")
 
 @functools.cache
 def _table() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return tomli.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
 def releases_for(archs: Sequence[str]) -> list[str]:

@@ -1,16 +1,17 @@
 """Which CUDA each NVIDIA driver runs."""
 
 import functools
-import tomllib
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from gpu_env.model.versions import major, numbers
 
 
 @functools.cache
 def _table() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return tomli.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
 def cuda_for_driver(driver: str) -> str | None:
