@@ -4,7 +4,7 @@ local automatic = @AUTOMATIC@
 
 -- The variable, the text before and after the prefix, the path that it needs, a list's separator.
 local settings = {
-@SETTINGS@
+@ASSIGNMENTS@
 }
 -- The variable, its value unless the user has set one, the path that it needs.
 local defaults = {

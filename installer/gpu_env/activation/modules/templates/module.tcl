@@ -5,7 +5,7 @@ set automatic @AUTOMATIC@
 
 # The variable, the text before and after the prefix, the path that it needs, a list's separator.
 set settings {
-@SETTINGS@
+@ASSIGNMENTS@
 }
 # The variable, its value unless the user has set one, the path that it needs.
 set defaults {
