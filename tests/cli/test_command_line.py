@@ -69,3 +69,12 @@ def test_a_shell_completes(tmp_path, shell, line, words):
     script = {"bash": bash, "fish": fish}[shell]
     lines = subprocess.check_output([shell, "-c", script], env=env, text=True).splitlines()
     assert [text.partition("\t")[0] for text in lines] == words
+
+
+def test_with_no_driver_the_fit_of_a_cuda_kind_is_unknown(cli):
+    def fits(*target):
+        rows = (line.split() for line in cli("kinds", *target).out.splitlines())
+        return {row[0]: row[2] for row in rows if row[0] in ("cu118", "cpu")}
+
+    assert fits("--gpu", "A100") == {"cu118": "unknown", "cpu": "yes"}
+    assert fits("--gpu", "A100", "--driver", "535") == {"cu118": "yes", "cpu": "yes"}

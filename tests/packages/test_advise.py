@@ -330,3 +330,25 @@ def test_settings_to_commit_give_the_same_set(cli, index, follow, tmp_path):
 )
 def test_bad_input(cli, index, arguments, words):
     assert words in cli("advise", *arguments, *A100, code=2).err
+
+
+@pytest.mark.parametrize("form", ["uv", "poetry", "constraints"])
+def test_condas_pins_are_not_written_for_pip(cli, tmp_path, form):
+    (tmp_path / "environment.yml").write_text("dependencies: [cudatoolkit=11.8]\n")
+    assert "--as conda" in cli("advise", tmp_path, *A100, "--as", form, code=2).err
+    assert "cuda-version" in cli("advise", tmp_path, *A100, "--as", "conda").out
+
+
+def test_a_pytorch_that_conda_keeps_on_the_cpu_is_named(cli, tmp_path):
+    (tmp_path / "environment.yml").write_text("dependencies: [pytorch=2.1.0, cpuonly]\n")
+    assert "cpuonly keeps it on the CPU" in cli("advise", tmp_path, *A100).out
+
+
+def test_a_name_that_is_a_projects_folder_too_is_not_guessed(cli, index, tmp_path):
+    (tmp_path / "trainer").mkdir()
+    assert "trainer" in cli("advise", "trainer", *A100, "--json", cwd=tmp_path).json["resolved"]
+    (tmp_path / "trainer/requirements.txt").write_text("torch\n")
+    assert "./trainer" in cli("advise", "trainer", *A100, cwd=tmp_path, code=2).err
+    for word, is_taken in (("./trainer", False), ("trainer>=0", True)):
+        resolved = cli("advise", word, *A100, "--json", cwd=tmp_path).json["resolved"]
+        assert "torch" in resolved and ("trainer" in resolved) == is_taken

@@ -223,3 +223,9 @@ def test_the_lock_counts_until_it_is_outgrown(tmp_path, requirement, kind):
 def test_condas_cuda_decides(tmp_path, specs, kind):
     (tmp_path / "environment.yml").write_text(f"dependencies: [{specs}]")
     assert gpu_env.resolve(target=OLD, for_binary=tmp_path).kind == kind
+
+
+def test_a_projects_files_give_the_cuda_that_ctranslate2_was_built_with(cli, tmp_path):
+    (tmp_path / "requirements.txt").write_text("ctranslate2==4.7.1\n")
+    plan = cli("resolve", "--for-binary", tmp_path, "--driver", "535.104.05", "--json").json
+    assert plan["kind"] == "cu128"

@@ -96,3 +96,10 @@ def test_pixis_system_requirement():
 def test_a_spec_that_conda_does_not_read():
     with pytest.raises(InputError, match="conda does not read"):
         ask(A100, ["cudatoolkit >=>11"])
+
+
+@pytest.mark.parametrize("pin", ["cudnn=8.9", "cudnn<9", "cudnn=8.9.7.29"])
+def test_a_cudnn_that_is_too_old_for_the_gpu(pin):
+    assert ask(A100, ["cuda-version=12.8", pin]) and ask(RTX_5090, ["cudnn=9.10.2.21"])
+    with pytest.raises(NoFitError, match="needs cuDNN 9 or newer"):
+        ask(RTX_5090, ["cuda-version=12.8", pin])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.host import PLATFORMS, Host
@@ -15,11 +16,14 @@ from gpu_env.resolver import fit
 from gpu_env.resolver.advice import Advice
 from gpu_env.resolver.builds.judge import Judge
 from gpu_env.vendors.nvidia import architectures, drivers
+from gpu_env.vendors.nvidia.components import CUDNN_MAJORS
 from gpu_env.vendors.nvidia.toolkits import WITHOUT_A_KIND
 
 _TOOLKITS = ("cudatoolkit", "cuda-version", "pytorch-cuda", "cuda", "cuda-toolkit")
 _OLDEST_KEPT = 12
+_MINORS = range(50)
 _TORCH = ("pytorch", "pytorch-gpu")
+_FOR_CPU = ("cpuonly", "pytorch-cpu")
 # As in py3.9_cuda11.6_cudnn8_0, cuda126_mkl_py312 and the glob *cuda12*.
 _IN_BUILD = re.compile(r"cuda(9|1\d)\.?(\d)?")
 _IN_CHANNEL = re.compile(r"label/cuda-(\d+)\.(\d)")
@@ -67,6 +71,7 @@ def advise_conda(catalog: Catalog, hosts: Sequence[Host], needs: CondaNeeds) -> 
     toolkits = _toolkits(catalog)
     fitting = _fitting(toolkits, hosts)
     _check_system(needs, hosts)
+    _check_cudnn(needs, hosts)
     pins = list(_pins(needs, list(toolkits)))
     judged = [pin for pin in pins if pin.releases]
     for pin in judged:
@@ -84,7 +89,7 @@ def advise_conda(catalog: Catalog, hosts: Sequence[Host], needs: CondaNeeds) -> 
     advice = []
     for pin in pins:
         if pin.releases:
-            reason = f"{pin.spec} fits with CUDA {_span(good)}"
+            reason = f"{pin.spec} fits the driver and the GPUs, with CUDA {_span(good)}"
         else:
             reason = f"the CUDA of {pin.spec} is not known, so it was not judged"
         advice.append(Advice(pin.name, pin.spec, None, good[-1] if pin.releases else None, reason))
@@ -95,6 +100,12 @@ def advise_conda(catalog: Catalog, hosts: Sequence[Host], needs: CondaNeeds) -> 
         reason = f"CUDA {_span(newest)} fits the driver and the GPUs"
         advice.append(Advice("cuda-version", spec, None, good[-1], reason))
     return advice
+
+
+def kept_on_cpu(needs: CondaNeeds) -> str | None:
+    """The package that rules out PyTorch's builds for the GPU."""
+    names = (_spec(text, needs).name for text in needs.specs)
+    return next((name for name in names if name in _FOR_CPU), None)
 
 
 def _toolkits(catalog: Catalog) -> Toolkits:
@@ -141,6 +152,23 @@ def _check_system(needs: CondaNeeds, hosts: Sequence[Host]) -> None:
             )
 
 
+def _check_cudnn(needs: CondaNeeds, hosts: Sequence[Host]) -> None:
+    """A pin must allow a major that has code for each GPU."""
+    specs = [_spec(text, needs) for text in needs.specs]
+    archs = [(gpu, numbers(gpu.arch)) for host in hosts for gpu in host.gpus if gpu.arch]
+    for spec, (gpu, arch) in product([spec for spec in specs if spec.name == "cudnn"], archs):
+        first = next((own for since, own in architectures.FIRST_CUDNN_OF_GPU if arch >= since), 0)
+        later = (
+            f"{own}.{minor}" for own in range(first, CUDNN_MAJORS.stop + 1) for minor in _MINORS
+        )
+        if first and not any(map(spec.allows_release, later)):
+            raise NoFitError(
+                f"{spec.text} in {needs.file} does not fit {fit.named(hosts)}",
+                cause=f"{fit.gpu_name(gpu)} needs cuDNN {first} or newer",
+                hint=f"pin cudnn>={first}, with packages built for it",
+            )
+
+
 def _check_kernels(pin: _Pin, catalog: Catalog, hosts: Sequence[Host], needs: CondaNeeds) -> None:
     """A later CUDA gives an old PyTorch no kernels for a new GPU. Its wheels stand for conda's."""
     alike = [replace(host, platform=PLATFORMS[0], glibc=None) for host in hosts]
@@ -160,7 +188,7 @@ def _check_kernels(pin: _Pin, catalog: Catalog, hosts: Sequence[Host], needs: Co
 def _pins(needs: CondaNeeds, releases: Sequence[str]) -> Iterator[_Pin]:
     """Those that limit CUDA. A PyTorch for the CPU does not."""
     specs = [_spec(text, needs) for text in dict.fromkeys(needs.specs)]
-    is_for_cpu = any(spec.name in ("cpuonly", "pytorch-cpu") for spec in specs)
+    is_for_cpu = kept_on_cpu(needs)
     for spec in specs:
         name, build = spec.name, spec.build
         stated = _IN_BUILD.search(build) if name in _TORCH else _IN_CHANNEL.search(spec.channel)

@@ -19,6 +19,8 @@ class KindFit:
     cuda: str | None
     fits: bool
     reason: str
+    lacks_driver: bool
+    """Whether it needs a driver, and none is known."""
 
 
 def survey(catalog: Catalog, hosts: Sequence[Host]) -> list[KindFit]:
@@ -29,7 +31,8 @@ def survey(catalog: Catalog, hosts: Sequence[Host]) -> list[KindFit]:
     for manifest in (*cuda_kinds(catalog), *others):
         tried = attempt(manifest, hosts, WHOLE_KIND)
         reason = _how_well(manifest, tried.plan, hosts) if tried.fits else tried.problems[0]
-        verdicts.append(KindFit(manifest.kind, manifest.cuda, tried.fits, reason))
+        lacks_driver = manifest.traits.has_cuda and not fit.any_driver(hosts)
+        verdicts.append(KindFit(manifest.kind, manifest.cuda, tried.fits, reason, lacks_driver))
     return verdicts
 
 

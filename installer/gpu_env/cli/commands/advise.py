@@ -8,6 +8,7 @@ import click
 from gpu_env.cli import options, output, progress
 from gpu_env.cli.sections import Section
 from gpu_env.model.dialects import render
+from gpu_env.model.errors import InputError
 from gpu_env.model.request import Sources, Target
 from gpu_env.model.wording import counted, listed
 
@@ -60,6 +61,12 @@ def command(
     text = None
     if form == "conda":
         text = conda_settings(advised.hosts)
+    elif form and advised.is_for_conda:
+        raise InputError(
+            f"cannot write this advice --as {form}",
+            cause="the project takes its CUDA from conda, and that form is for Python packages",
+            hint="use --as conda",
+        )
     elif form:
         text = settings_text(form, advised.pins, advised.limits)
     if as_json:

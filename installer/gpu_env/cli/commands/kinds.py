@@ -1,5 +1,5 @@
-from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -7,7 +7,11 @@ from gpu_env.cli import options, output
 from gpu_env.cli.sections import Section
 from gpu_env.model.request import Target
 
+if TYPE_CHECKING:
+    from gpu_env.resolver.survey import KindFit
+
 SECTION = Section.CHOOSE
+_KEYS = ("kind", "cuda", "fits", "reason")
 
 
 @click.command("kinds")
@@ -20,9 +24,15 @@ def command(target: Target, manifests: tuple[Path, ...], as_json: bool) -> None:
 
     verdicts = list_kinds(target, options.or_site_kinds(manifests))
     if as_json:
-        output.print_json({"kinds": [asdict(verdict) for verdict in verdicts]})
+        output.print_json({"kinds": [{key: getattr(v, key) for key in _KEYS} for v in verdicts]})
     else:
         output.print_table(
             ("KIND", "CUDA", "FITS", "WHY"),
-            [(v.kind, v.cuda or "-", "yes" if v.fits else "no", v.reason) for v in verdicts],
+            [(v.kind, v.cuda or "-", _answer(v), v.reason) for v in verdicts],
         )
+
+
+def _answer(verdict: "KindFit") -> str:
+    if not verdict.fits:
+        return "no"
+    return "unknown" if verdict.lacks_driver else "yes"

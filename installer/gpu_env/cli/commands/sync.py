@@ -144,3 +144,6 @@ def _nothing_to_do(earlier: dict[str, Any], as_json: bool) -> None:
         output.print_json(earlier | {"downloaded_bytes": 0, "findings": findings})
     else:
         click.echo(f"Nothing to do: {earlier['venv']} is as the locks say. {again}.")
+        passed = (finding for finding in earlier["findings"] if finding["status"] == "pass")
+        if not any(finding.get("device_type") == "gpu" for finding in passed):
+            click.echo("Nothing has computed on a GPU yet.")

@@ -147,7 +147,7 @@ def _finding(evidence: Evidence, log: Log, reading: _Reading) -> Finding:
         return reading.fault
     is_its_own = reading.name == message.meaning.causes[0]
     text = message.meaning.text if is_its_own and message.meaning.text else cause.text
-    source = "the run" if evidence.is_watched else "the log"
+    source = "the job's output" if evidence.is_watched else "the log"
     summary = f'{text}: {source} has "{message.shown or message.text}"'
     if verdict.holds:
         summary += f"; here, {verdict.seen}"

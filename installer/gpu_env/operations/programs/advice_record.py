@@ -23,3 +23,5 @@ class Advised:
     limits: Sequence[str] = ()
     """The machine, as constraints."""
     hosts: Sequence[Host] = ()
+    is_for_conda: bool = False
+    """Whether the pins are conda's specs."""

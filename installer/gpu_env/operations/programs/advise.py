@@ -42,6 +42,7 @@ from gpu_env.resolver import fit
 from gpu_env.resolver.releases import constraints
 from gpu_env.resolver.toolkits import Toolkits
 from gpu_env.system import venvs
+from gpu_env.system.projects import PROJECT_FILES
 
 
 @dataclass(frozen=True)
@@ -173,8 +174,16 @@ def _check(hosts: Sequence[Host], reporter: Reporter) -> None:
 
 
 def _is_folder(word: str) -> bool:
-    """As for pip, a bare name is a package, even beside a folder of that name."""
-    return word.startswith(".") or ("/" in word and "@" not in word)
+    """A bare name is a package. If it is a project's folder too, either could be meant."""
+    if word.startswith(".") or ("/" in word and "@" not in word):
+        return True
+    if any(os.path.isfile(os.path.join(word, name)) for name in PROJECT_FILES):
+        raise InputError(
+            f"cannot tell what {word} means",
+            cause="it could be a package on the index, or the project in the folder of that name",
+            hint=f"write ./{word} for the folder, or '{word}>=0' for the package",
+        )
+    return False
 
 
 def _requirement(text: str) -> Requirement:

@@ -124,7 +124,7 @@ def framework_findings(
                 continue
             beside = os.path.dirname(interpreter or f"{program.path}/bin/python")
             path = f"{beside}/Rscript" if name == R_TORCH else interpreter or f"{beside}/python"
-            reporter.note(f"computing with {framework.distribution}")
+            reporter.note(f"checking {framework.distribution}")
             environ = environ_for(prefix, [path], links)
             findings[name] = check_framework(framework, Interpreter(path, environ, has_gpu))
     return list(findings.values())

@@ -23,7 +23,7 @@ from gpu_env.packages.torch_builds import amd_archs, rocm_builds
 from gpu_env.programs.declared.releases import cuda_in
 from gpu_env.programs.packages.table import package_named
 from gpu_env.resolver import advice
-from gpu_env.resolver.conda_advice import advise_conda, cuda_range
+from gpu_env.resolver.conda_advice import advise_conda, cuda_range, kept_on_cpu
 
 
 def is_for_table(project: Project) -> bool:
@@ -100,10 +100,14 @@ def has_cuda_from_conda(project: Project) -> bool:
 def for_conda(project: Project, catalog: Catalog, hosts: Sequence[Host]) -> Advised:
     assert project.conda
     why = "pip installs it beside conda's packages"
+    unjudged = dict.fromkeys(map(name_of, project.requirements), why)
+    if name := kept_on_cpu(project.conda):
+        unjudged["pytorch"] = f"{name} keeps it on the CPU; take that out to use the GPU"
     return Advised(
         [_pin(own) for own in advise_conda(catalog, hosts, project.conda)],
-        unjudged=dict.fromkeys(map(name_of, project.requirements), why),
+        unjudged=unjudged,
         hosts=hosts,
+        is_for_conda=True,
     )
 
 
