@@ -70,7 +70,7 @@ def test_a_terminal_redraws_the_line_in_place(large_site, large_index):
     os.close(ours)
     assert process.returncode == 0
     assert len(re.findall(rf"\r\x1b\[2K  {LINE}", screen.decode())) > 1
-    assert re.search(rb"\r\x1b\[2K  bulk 1.0 \(52.0 MB\): downloaded, verified", screen)
+    assert re.search(rb"\r\x1b\[2K  4 wheels: downloaded, verified", screen)
     assert screen.count(b"\x1b[?7l") == screen.count(b"\x1b[?7h") > 1
 
 

@@ -14,11 +14,11 @@ pytestmark = pytest.mark.usefixtures("no_settings")
 PIP = "config/pip/pip.conf"
 LONG_KEY = "a." * 20_000 + "a = 1\n"
 READ = """
-from gpu_env.fetch.conda_config import load_conda_settings
-from gpu_env.fetch.config import load_settings
+from gpu_env.fetch.conda_config import load_conda_config
+from gpu_env.fetch.config import load_network_config
 from gpu_env.model.errors import InputError
 try:
-    load_settings(), load_conda_settings()
+    load_network_config(), load_conda_config()
     print("read")
 except InputError as error:
     print(error.cause)

@@ -37,7 +37,7 @@ def test_keys_that_a_later_release_adds_are_ignored(cli, home, prefix, small_sit
 
 def test_a_newer_entry_is_refused_and_kept(cli, home, prefix, small_site):
     entry = next(home.glob("store-v1/entries/*/entry.json"))
-    edit(entry, lambda document: document.update(version=2, files="in another shape"))
+    edit(entry, lambda document: document.update(version=3, files="in another shape"))
     newer = entry.read_bytes()
     said = cli(*small_site.install, *small_site.local, "--name", "second", code=2)
     assert str(entry) in said.out + said.err and "newer gpu-env" in said.out + said.err

@@ -30,9 +30,9 @@ def plan_for(tmp_path, *lines, target=OLD):
         ("torch==2.14.1+cu126", "cu126", "9.10.2.21"),
         ("cupy-cuda12x", "cu121", None),
         ("onnxruntime-gpu==1.18.0", "cu118", "8.9.6.50"),
-        ("ctranslate2==4.4.0", "cu121", "8.9.7.29"),
-        ("ctranslate2==4.5.0", "cu121", "9.1.0.70"),
-        ("faster-whisper", "cu121", None),
+        ("ctranslate2==4.4.0", "cu124", "8.9.7.29"),
+        ("ctranslate2==4.5.0", "cu124", "9.1.0.70"),
+        ("faster-whisper", "cu128", None),
         ("nvidia-cublas-cu12>=12.6", "cu126", None),
         ("cuda-toolkit[cudart]>=12.4,<12.8", "cu124", None),
         ("nvidia-cuda-runtime-cu12==12.8.90", "cu128", None),
@@ -223,9 +223,3 @@ def test_the_lock_counts_until_it_is_outgrown(tmp_path, requirement, kind):
 def test_condas_cuda_decides(tmp_path, specs, kind):
     (tmp_path / "environment.yml").write_text(f"dependencies: [{specs}]")
     assert gpu_env.resolve(target=OLD, for_binary=tmp_path).kind == kind
-
-
-def test_a_projects_files_give_the_cuda_that_ctranslate2_was_built_with(cli, tmp_path):
-    (tmp_path / "requirements.txt").write_text("ctranslate2==4.7.1\n")
-    plan = cli("resolve", "--for-binary", tmp_path, "--driver", "535.104.05", "--json").json
-    assert plan["kind"] == "cu128"

@@ -9,10 +9,12 @@ from gpu_env.model.environment import Environment
 from gpu_env.model.finding import Finding
 from gpu_env.model.opencl import OpenClEvidence
 from gpu_env.model.prefix_paths import POCL, POCL_CONFIG
-from gpu_env.model.steps import Set, lead, ours
+from gpu_env.model.steps import Say, Set, lead, ours
 from gpu_env.prefix.variables import POCL_METHOD
 
 _REPAIR = ours("verify", "--repair")
+_OURS = (*ours("install", "--kind", "cpu"), Say("its PoCL knows today's CPUs and needs no gcc"))
+_UNKNOWN_CPU = "unknown target CPU"
 _LINK_FAILURES = ("Final linking of kernel", "linker command failed", "invalid linker name")
 _BARRIER_ABORT = "Could not find a dominating alternative variable"
 
@@ -46,11 +48,17 @@ def of_hosts_cpu(finding: Finding, *, has_gpu: bool) -> Finding:
 
 def explained(failure: Finding, printed: str, environment: Environment) -> Finding:
     """A kernel that PoCL cannot link shows as wrong numbers. What PoCL printed has the cause."""
+    if _UNKNOWN_CPU in printed:
+        summary = "this PoCL is older than the CPU, and cannot compile for it"
+        return replace(failure, summary=summary, fix=_OURS)
     if _BARRIER_ABORT in printed:
         summary = "PoCL's compiler aborts on a kernel that has barriers in a loop"
         fix = (Set(POCL_METHOD.variable, POCL_METHOD.default),)
         return replace(failure, summary=summary, fix=fix)
-    if POCL_CONFIG in environment.files and any(sign in printed for sign in _LINK_FAILURES):
+    if not any(sign in printed for sign in _LINK_FAILURES):
+        return failure
+    if POCL_CONFIG in environment.files:
         summary = "PoCL cannot link a kernel with this environment's own `ld`"
         return replace(failure, summary=summary, fix=_REPAIR)
-    return failure
+    summary = "PoCL cannot link a kernel: it needs `ld`, and the link libraries of gcc and glibc"
+    return replace(failure, summary=summary, fix=(*_OURS, Say("or load gcc (`module load gcc`)")))
