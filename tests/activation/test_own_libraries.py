@@ -337,7 +337,7 @@ def test_the_finder_takes_another_major_only_for_its_packages(into, tmp_path, wa
 def test_another_sitecustomize_runs_once_and_the_start_is_unchanged(into, tmp_path, place):
     project = Project(tmp_path / "venv")
     (project.site if place == "site" else tmp_path).joinpath("sitecustomize.py").write_text(
-        "print('theirs'); mark = 1"
+        "print('theirs', flush=True); mark = 1"
     )
     (tmp_path / "train").write_text(f"""#!{project.python} -O
 import os, sitecustomize, sys
