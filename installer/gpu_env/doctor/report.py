@@ -279,8 +279,8 @@ def _programs_in(log: Log, named: Sequence[Program], system: LoaderPaths) -> lis
             if all(program.path != other.path for other in programs):
                 programs.append(program)
     explained = {link.name for program in programs for _, link in program.links() if not link.found}
-    links = [log.request(name) for name in log.missing if name not in explained]
-    return [*programs[len(named) :], _with_requests(Program("the log", "log"), links)]
+    links = tuple(log.request(name) for name in log.missing if name not in explained)
+    return [*programs[len(named) :], Program("the log", "log", (Load("", links),))]
 
 
 def _concerns_opencl(programs: Sequence[Program], log: Log | None) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from gpu_env.model.driver import Device, DriverProbe
+from gpu_env.vendors.nvidia import driver_files
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 _NO_PERMISSION = 4
@@ -62,7 +63,7 @@ def ask_without_starting(request: tuple[str, str]) -> Iterator[DriverProbe]:
 def _listed_by_nvml() -> tuple[Device, ...]:
     """Empty unless it can describe every GPU. Importing pynvml would double the time."""
     with suppress(OSError, AttributeError, RuntimeError):
-        nvml = ctypes.CDLL("libnvidia-ml.so.1")
+        nvml = ctypes.CDLL(driver_files.NVML)
         devices: list[Device] = []
         _check(nvml.nvmlInit_v2)
         for index in range(_number(nvml.nvmlDeviceGetCount_v2)):

@@ -46,7 +46,7 @@ def read(text: str, platforms: Platforms) -> Distribution:
     title = f"{name} {version}".strip()
     required = list(_requirements(fields.get("requires_dist", []), platforms))
     needs = [Need("runtime", f"{title} is built", majors)] if (majors := _majors(title)) else []
-    needs += wants_of_requirements(title, required)
+    needs += needs_of_requirements(title, required)
     pins = {project: requirement.specifier for project, requirement, certain in required if certain}
     return Distribution(
         name,
@@ -57,7 +57,7 @@ def read(text: str, platforms: Platforms) -> Distribution:
     )
 
 
-def wants_of_requirements(title: str, every: Iterable[tuple[str, Requirement, bool]]) -> list[Need]:
+def needs_of_requirements(title: str, every: Iterable[tuple[str, Requirement, bool]]) -> list[Need]:
     """Each item is a project, its requirement, and whether pip is sure to install it."""
     found = []
     for project, requirement, certain in every:

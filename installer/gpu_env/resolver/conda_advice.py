@@ -157,7 +157,7 @@ def _check_cudnn(needs: CondaNeeds, hosts: Sequence[Host]) -> None:
     specs = [_spec(text, needs) for text in needs.specs]
     archs = [(gpu, numbers(gpu.arch)) for host in hosts for gpu in host.gpus if gpu.arch]
     for spec, (gpu, arch) in product([spec for spec in specs if spec.name == "cudnn"], archs):
-        first = next((own for since, own in architectures.FIRST_CUDNN_OF_GPU if arch >= since), 0)
+        first = architectures.first_major(architectures.FIRST_CUDNN_OF_GPU, arch)
         later = (
             f"{own}.{minor}" for own in range(first, CUDNN_MAJORS.stop + 1) for minor in _MINORS
         )

@@ -116,7 +116,7 @@ def gpu_newer(evidence: Evidence, message: Message) -> Verdict:
         ("CUDA", architectures.FIRST_CUDA_OF_GPU, cuda_majors(evidence)),
         ("cuDNN", architectures.FIRST_CUDNN_OF_GPU, cudnns),
     ):
-        first = next((first for arch, first in firsts if archs and max(archs) >= arch), 0)
+        first = architectures.first_major(firsts, max(archs, default=()))
         if majors and max(majors) < first:
             return Verdict(True, f"{seen}, and the program has {title} {max(majors)}")
     return Verdict(

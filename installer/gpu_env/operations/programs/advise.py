@@ -56,8 +56,9 @@ class Question:
 
 
 def advise(question: Question, target: Target, sources: Sources, reporter: Reporter) -> Advised:
-    folders = [Path(word) for word in question.words if _is_folder(word)]
-    typed = [_requirement(word) for word in question.words if not _is_folder(word)]
+    of_folders = [word for word in question.words if _is_folder(word)]
+    folders = list(map(Path, of_folders))
+    typed = [_requirement(word) for word in question.words if word not in of_folders]
     paths = [*folders, *question.listings]
     if not (typed or paths or question.may_be_empty):
         raise InputError(

@@ -53,7 +53,7 @@ class Shell(ABC):
 
     @abstractmethod
     def hold(self, assignment: Assignment, word: str) -> str:
-        """Unless the word is empty, put it in the setting's holder and apply the setting."""
+        """Unless the word is empty, put it in the assignment's holder, and apply that."""
 
     @abstractmethod
     def hold_output(self, assignment: Assignment, command: str) -> str:

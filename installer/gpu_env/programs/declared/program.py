@@ -29,7 +29,7 @@ def read_program(path: str, machine: str) -> Program:
     named = [
         (a.name, Requirement(f"{a.name}[{','.join(a.extras)}]{a.versions}"), True) for a in asked
     ]
-    hints = metadata.wants_of_requirements(path, named)
+    hints = metadata.needs_of_requirements(path, named)
     frameworks = {f.name: f for f in _frameworks(asked, project, path)}
     if project.conda:
         hints += conda_needs(project.conda)

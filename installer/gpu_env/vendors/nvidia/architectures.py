@@ -28,6 +28,11 @@ FIRST_CUDA_OF_GPU = (((10, 0), 12), ((8, 0), 11))
 FIRST_CUDNN_OF_GPU = (((10, 0), 9), ((8, 0), 8))
 
 
+def first_major(table: Iterable[tuple[tuple[int, int], int]], arch: tuple[int, ...]) -> int:
+    """By one of the tables above. It is 0 where every major has code for this GPU."""
+    return next((first for since, first in table if arch >= since), 0)
+
+
 def in_order(archs: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(archs, key=numbers))
 
