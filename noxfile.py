@@ -57,6 +57,13 @@ def manifests(session: nox.Session) -> None:
 
 
 @nox.session
+def files(session: nox.Session) -> None:
+    """Write the table of the headers, libraries and tools that each component holds."""
+    install(session)
+    session.run("python", "-m", "tools.toolkit_files", *session.posargs)
+
+
+@nox.session
 def symbols(session: nox.Session) -> None:
     """Add the manifests' new releases to the table of the symbols that vary."""
     install(session)

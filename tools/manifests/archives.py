@@ -74,11 +74,16 @@ def _row(record: RepoDataRecord) -> dict[str, object]:
     }
 
 
-def _look_inside(packages: list[Wheel], platform: str, note: Note) -> list[Wheel]:
+def cached(packages: list[Wheel], platform: str) -> list[Path]:
     """A tar has no directory, so each package is downloaded, once, into the user's cache."""
     cache = platformdirs.user_cache_path("gpu-env") / "manifests" / platform
     download(Plan("", "cuda", None, platform, tuple(packages)), cache, Sources(), Reporter())
-    return [_describe(package, cache / package.filename, note) for package in packages]
+    return [cache / package.filename for package in packages]
+
+
+def _look_inside(packages: list[Wheel], platform: str, note: Note) -> list[Wheel]:
+    files = zip(packages, cached(packages, platform), strict=True)
+    return [_describe(package, path, note) for package, path in files]
 
 
 @functools.cache  # Many kinds share a package.

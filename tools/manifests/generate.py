@@ -62,7 +62,7 @@ def generate(
     candidates = [candidate for candidate in candidates if served.issuperset(candidate.platforms)]
     archs = recipes.archs_of(recipe.cuda)
     for limit in recipes.limits:
-        candidates = [limit.narrow(candidate, archs) for candidate in candidates]
+        candidates = [limit.narrow(candidate, archs, candidates) for candidate in candidates]
     return replace(
         manifest,
         cuda=recipe.cuda,

@@ -18,6 +18,7 @@ from gpu_env.fetch.index import read_links
 from gpu_env.fetch.retry import persist
 from gpu_env.fetch.session import get, new_session
 from gpu_env.fetch.urls import project_url
+from gpu_env.model.plan import Wheel
 
 _BLOCK = 1 << 16
 
@@ -45,6 +46,14 @@ class Index:
     def __init__(self, url: str) -> None:
         self._url = url
         self.wheels = functools.cache(self._wheels)
+
+    def pinned(self, wheel: Wheel) -> Published:
+        if not wheel.is_wheel:
+            raise ValueError(f"only wheels can be read, and {wheel.filename} holds a library")
+        for published in self.wheels(wheel.name):
+            if published.sha256 == wheel.sha256:
+                return published
+        raise ValueError(f"the index lacks {wheel.filename}: run `nox -s manifests`")
 
     def _wheels(self, project: str) -> list[Published]:
         """The wheels of final releases that are not yanked."""

@@ -47,13 +47,16 @@ class Limit:
     not_archs: Sequence[str] = ()
     min_driver: str | None = None
     requires: Sequence[str] = ()
+    brings: Sequence[str] = ()
     not_platforms: Sequence[str] = ()
 
     def covers(self, component: str, version: str) -> bool:
         subject = Requirement(self.wheels)
         return subject.name == component and version in subject.specifier
 
-    def narrow(self, candidate: Candidate, toolkit: tuple[str, ...]) -> Candidate:
+    def narrow(
+        self, candidate: Candidate, toolkit: tuple[str, ...], offered: Sequence[Candidate]
+    ) -> Candidate:
         wheel = candidate.wheel
         if not self.covers(wheel.component, wheel.version):
             return candidate
@@ -68,11 +71,13 @@ class Limit:
         )
         if not archs:
             raise ValueError(f"the limits leave {wheel.filename} no GPU")
+        beside = {c.wheel.component for c in offered if {*c.platforms} >= {*candidate.platforms}}
+        brought = [name for name in self.brings if name in beside]
         return replace(
             candidate,
             only_archs=archs if archs != served else (),
             min_driver=self.min_driver or candidate.min_driver,
-            requires=tuple(dict.fromkeys([*candidate.requires, *self.requires])),
+            requires=tuple(dict.fromkeys([*candidate.requires, *self.requires, *brought])),
         )
 
 
@@ -102,8 +107,14 @@ def read_recipes(path: Path) -> Recipes:
     limits = [Limit(**_as_arguments(row)) for row in data.pop("limits", [])]
     shared = data.pop("pins", {})
     kinds = [_with_shared(Recipe(kind, **row), shared) for kind, row in data.pop("kinds").items()]
-    archives = [Archives(**row) for row in data.pop("archives", [])]
+    archives = [spelt for row in data.pop("archives", []) for spelt in _spelt_out(row)]
     return Recipes(**data, limits=limits, kinds=kinds, archives=archives)
+
+
+def _spelt_out(row: dict[str, Any]) -> list[Archives]:
+    if by_kind := row.pop("conda-by-kind", None):
+        return [Archives(**row, kinds=key.split(), conda=specs) for key, specs in by_kind.items()]
+    return [Archives(**row)]
 
 
 def _with_shared(recipe: Recipe, by_major: Mapping[str, Mapping[str, list[str]]]) -> Recipe:

@@ -8,10 +8,9 @@ import click
 from gpu_env.catalog.kinds import SHIPPED
 from gpu_env.catalog.manifest_file import read_manifest
 from gpu_env.model.errors import GpuEnvError
-from gpu_env.model.plan import Wheel
 from gpu_env.system import files
 from gpu_env.vendors.nvidia.symbols import TABLE, History, parse_history, split_table
-from tools.manifests.index import Index, Published
+from tools.manifests.index import Index
 from tools.symbols.exports import read_exports
 from tools.symbols.table import pinned_libraries, table_text, unread, update
 
@@ -36,7 +35,7 @@ def main(index_url: str, folder: Path, table: Path) -> None:
             return update(
                 histories.get(library, _UNREAD),
                 pinned[library],
-                lambda wheel: read_exports(_published(index, wheel), library),
+                lambda wheel: read_exports(index.pinned(wheel), library),
             )
 
         stale = [name for name in pinned if unread(histories.get(name, _UNREAD), pinned[name])]
@@ -50,15 +49,6 @@ def main(index_url: str, folder: Path, table: Path) -> None:
     finally:
         pool.shutdown(cancel_futures=True)
     click.echo(f"{table.name}: {'written' if stale else 'unchanged'}")
-
-
-def _published(index: Index, wheel: Wheel) -> Published:
-    if not wheel.is_wheel:
-        raise ValueError(f"only wheels can be read, and {wheel.filename} holds a library")
-    for published in index.wheels(wheel.name):
-        if published.sha256 == wheel.sha256:
-            return published
-    raise ValueError(f"the index lacks {wheel.filename}, or it is yanked: run `nox -s manifests`")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def link(
     prefix: str,
-    settings: "list[tuple[str, str, str, str]]",
+    settings: "list[tuple[str, str, str, str, str]]",
     defaults: "list[tuple[str, str, str]]",
     active: str,
     find_damage: "Callable[[str], tuple[str, str] | None]",
@@ -46,8 +46,9 @@ def link(
         os.open(prefix + "/lib", os.O_RDONLY)  # Left open, so that `gpu-env remove` sees this job.
     set_environ(without_own(os.environ))
     wanted: dict[tuple[str, str], list[str]] = {}
-    for name, value, needs, gap in settings:
-        if os.path.exists(prefix + "/" + needs):
+    for name, value, needs, gap, unless in settings:
+        is_ruled_out = unless and os.path.exists(prefix + "/" + unless)
+        if os.path.exists(prefix + "/" + needs) and not is_ruled_out:
             wanted.setdefault((name, gap), []).insert(0, value)
     for (name, gap), values in wanted.items():
         value = gap.join(values)

@@ -4,7 +4,7 @@ import errno
 import sys
 
 from gpu_env.activation.own_folders import own_folders
-from gpu_env.model.errors import GpuEnvError
+from gpu_env.model.errors import GpuEnvError, our_command
 from gpu_env.prefix.locate import usable
 from gpu_env.prefix.startup._gpu_env.own import own_first, prefixes_on
 from gpu_env.prefix.variables import activated
@@ -14,6 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import NoReturn
+
+    from gpu_env.model.steps import Remedy
 
 BUILD_PATHS = ("CPATH", "LIBRARY_PATH", "CMAKE_INCLUDE_PATH", "CMAKE_LIBRARY_PATH")
 CACHES = {"pip": "PIP_CACHE_DIR", "uv": "UV_CACHE_DIR"}
@@ -71,6 +73,9 @@ def _warn(text: str) -> None:
 def _explain(program: str, error: OSError, search_path: str | None) -> GpuEnvError:
     import shutil
 
+    from gpu_env.vendors.nvidia.toolkit_files import holders
+
+    hint: Remedy
     code = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
     if code == _NOT_RUNNABLE:
         cause = error.strerror or str(error)
@@ -83,6 +88,8 @@ def _explain(program: str, error: OSError, search_path: str | None) -> GpuEnvErr
     else:
         cause = "there is no such file" if "/" in program else "no folder on PATH holds it"
         hint = "check the spelling; for a shell's own syntax, use `gpu-env run -- sh -c '...'`"
+        for component in list(holders(f"bin/{program}").values())[:1]:
+            hint = our_command("install", "--with", component, when="to add it to the environment,")
     failure = GpuEnvError(f"cannot run {program!r}", cause=cause, hint=hint)
     failure.exit_code = code
     return failure

@@ -45,9 +45,11 @@ def link(venv: Path, prefix: str, reporter: Reporter = _QUIET) -> list[Path]:
 
 
 def _files(venv: Path, prefix: str) -> dict[Path, str]:
-    assignments = [(s.variable, s.value(prefix), s.needs, s.separator) for s in ASSIGNMENTS]
+    assignments = [
+        (s.variable, s.value(prefix), s.needs, s.separator, s.unless) for s in ASSIGNMENTS
+    ]
     if spare := spare_startup(prefix):
-        assignments.append((SPARE.variable, spare, SPARE.needs, SPARE.separator))
+        assignments.append((SPARE.variable, spare, SPARE.needs, SPARE.separator, SPARE.unless))
     parts = (resources.files("gpu_env") / part for part in _SOURCES)
     source = _IMPORT_OF_OURS.sub("", "\n\n".join(part.read_text("utf-8") for part in parts))
     defaults = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from gpu_env.checks.cuda.tools import OF_TOOLS
 from gpu_env.model.finding import Finding, any_failed
 from gpu_env.model.wording import counted, listed
 
@@ -40,7 +41,7 @@ def updated(old: Receipt | None, new: Receipt, *, partial: bool) -> Receipt:
     """A run that left something out replaces only the results that it has itself."""
     if old is None or difference(old.conditions, new.conditions):
         return new
-    skipped_a_device = any(f.status == "skip" and f.device for f in new.findings)
+    skipped_a_device = any(_unfinished(new.findings))
     if not partial and not skipped_a_device and (new.whole or any_failed(new.findings)):
         return new
     fresh = {(f.id, f.device) for f in new.findings if f.status != "skip"}
@@ -79,7 +80,7 @@ def state(receipt: Receipt, now: Conditions, *, cpu_kind: bool) -> tuple[str, st
     if now.changed_files:
         return "stale", f"{_files(now.changed_files)} changed; run `gpu-env verify --repair`"
 
-    unfinished = {f.device for f in findings if f.status == "skip"}
+    unfinished = _unfinished(findings)
     proven = [d for d in (cpus if cpu_kind else gpus) if d in receipt.whole and d not in unfinished]
     if cpus and not gpus:
         reason = f"computed on the CPU {listed(cpus)} on {day}, which proves nothing about a GPU"
@@ -91,6 +92,11 @@ def state(receipt: Receipt, now: Conditions, *, cpu_kind: bool) -> tuple[str, st
     others = len(now.gpus) - len(proven)
     rest = f"; not shown on {counted(others, 'other GPU')}" if others > 0 else ""
     return "proven", f"computed on {listed(proven)} on {day}{rest}"
+
+
+def _unfinished(findings: Iterable[Finding]) -> set[str | None]:
+    """The devices on which a check was skipped. A GPU computes even where a tool is forbidden."""
+    return {f.device for f in findings if f.status == "skip" and f.id not in OF_TOOLS}
 
 
 def _files(paths: list[str]) -> str:

@@ -11,7 +11,7 @@ from gpu_env.doctor.messages.patterns import Haystack, compiled, values_of
 from gpu_env.doctor.messages.table import Meaning
 from gpu_env.doctor.origin import Origin, read_origin
 from gpu_env.model.program import Dependency
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import sonames, toolkit_files
 
 _REACH = 400
 _LONGEST_QUOTE = 110
@@ -110,6 +110,8 @@ class Log:
     """The statuses with which the driver, by its own log, refused the job's kernels."""
     choices: frozenset[str] = frozenset()
     """The missing names that it lists with others, of which any one would have done."""
+    absent: tuple[str, ...] = ()
+    """The headers, link libraries and tools that it lacks, by their paths in a prefix."""
 
     def request(self, name: str) -> Dependency:
         return Dependency(name, "", "opened" if name in self.choices else "needed")
@@ -130,7 +132,10 @@ def read_log(text: str) -> Log:
     origin = read_origin(text, Haystack(_lower(text).replace("\n", " ")))
     text, harmless = _without_noise(text)
     low = _lower(text)
-    hits = list(_hits(text, Haystack(low.replace("\n", " ")), origin))
+    haystack = Haystack(low.replace("\n", " "))
+    hits = list(_hits(text, haystack, origin))
+    absent = dict(_absent_files(text, haystack))
+    hits += [hit for hit in absent.values() if not any(_overlap(hit[0], span) for span, _ in hits)]
     claimed = [span for span, message in hits if not message.meaning.vague]
     lacking: dict[str, bool] = {}
     ends: dict[str, int] = {}
@@ -161,6 +166,7 @@ def read_log(text: str) -> Log:
         named=tuple(dict.fromkeys(_NAMED.findall(text))),
         harmless=harmless,
         choices=frozenset(choices),
+        absent=tuple(absent),
         is_pythons=any(sign in low for sign in ("runtimeerror", "site-packages", "traceback (")),
         origin=origin,
         missing_end=max(ends.values(), default=0),
@@ -223,7 +229,7 @@ def _hits(
             continue
         matches = haystack.matches(row.pattern)
         own = list(islice(matches, _MOST_OVERLAPS))
-        free = [h for h in own if not any(h.start() < b and a < h.end() for a, b in taken)]
+        free = [h for h in own if not any(_overlap(h.span(), span) for span in taken)]
         if free:
             hit, [last] = free[0], deque(matches, maxlen=1) or free[-1:]
             message = Message(_quote(text, hit), row.meaning, values_of(hit), end=last.end())
@@ -233,6 +239,20 @@ def _hits(
     for hit in _STATUS.finditer(haystack.text):
         if meaning := unseen.pop(int(hit[1]), None):
             yield hit.span(), Message(_quote(text, hit), meaning, end=hit.end())
+
+
+def _overlap(first: tuple[int, int], second: tuple[int, int]) -> bool:
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def _absent_files(
+    text: str, haystack: Haystack
+) -> Iterator[tuple[str, tuple[tuple[int, int], Message]]]:
+    for row in table.rows("files"):
+        for hit in haystack.matches(row.pattern):
+            path = row.meaning.path.format(name=text[hit.start("name") : hit.end("name")])
+            if toolkit_files.holders(path):
+                yield path, (hit.span(), Message(_quote(text, hit), row.meaning, end=hit.end()))
 
 
 def _quote(text: str, hit: re.Match[str]) -> str:

@@ -21,6 +21,7 @@ from gpu_env.doctor.machine import read_machine, read_tools, toolkit_pieces
 from gpu_env.doctor.messages.table import causes
 from gpu_env.host.detect import detect_host
 from gpu_env.host.driver import probe_driver
+from gpu_env.model.environment import Environment
 from gpu_env.model.errors import FileTooLarge, GpuEnvError, IncompleteInstallation, InputError
 from gpu_env.model.finding import Finding
 from gpu_env.model.host import Host
@@ -122,6 +123,8 @@ def doctor(
     reached = sites.reach()
     environments = sites.named(reached) | installed()
     catalog = load_catalog(load_one("manifest"))
+    in_use = _in_use()
+    in_use_at = str(in_use.prefix) if in_use else None
     evidence = Evidence(
         host=host.result(),
         catalog=catalog,
@@ -135,7 +138,8 @@ def doctor(
         reached=on_path.copies,
         environments=environments,
         plans=dict(plans_of(environments)),
-        in_use=_in_use(),
+        in_use=in_use.plan if in_use else None,
+        in_use_name=next((name for name, at in environments.items() if at == in_use_at), None),
         toolkits={
             folder: toolkit_pieces(folder) for folder in toolkit_folders(os.environ, programs)
         },
@@ -244,9 +248,9 @@ def _concerns_a_build(paths: Sequence[Path], log: Log | None) -> bool:
     return not (paths or log) or any(id.startswith(("toolkit-", "host-compiler")) for id in ids)
 
 
-def _in_use() -> Plan | None:
+def _in_use() -> Environment | None:
     with suppress(GpuEnvError):
-        return open_environment(None).plan
+        return open_environment(None)
     return None
 
 

@@ -18,6 +18,13 @@ POCL = "opt/pocl"
 """conda's PoCL and all that it needs, on no search path."""
 POCL_CONFIG = POCL + "/bin/clang.cfg"
 """Names PoCL's linker. Its built-in Clang reads this from the folder of POCL_PATH_CLANG."""
+DEBUGGER = "opt/cuda-gdb"
+FOR_LINKER = "lib/for-linker"
+"""Links to the libraries in `lib`, for `-lNAME` to find.
+
+CMake leaves each folder that a compiler searches out of a program's RPATH, so that cannot be `lib`.
+"""
+PKG_CONFIG = "lib/pkgconfig"
 TOOLKIT = "version.txt"
 NVCC = "bin/nvcc"
 NO_NVCC = "no-nvcc"

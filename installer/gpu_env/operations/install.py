@@ -9,6 +9,7 @@ from gpu_env.model.finding import Finding
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Destination, Sources, Target
 from gpu_env.model.steps import lead, ours
+from gpu_env.operations.adding import plan_addition
 from gpu_env.operations.build import build
 from gpu_env.operations.plan import choose_plan
 from gpu_env.prefix.names import env_option
@@ -32,16 +33,16 @@ def install(
     lock: Path | None = None,
     prove: bool = True,
 ) -> Installation:
-    plan = choose_plan(choice, target, lock, reporter, sources)
+    addition = None if lock else plan_addition(choice, target, sources, where, reporter)
+    plan, where = addition or (choose_plan(choice, target, lock, reporter, sources), where)
     if not plan.platform.startswith("linux"):
         raise InputError(
             f"cannot install for {plan.platform}",
             cause="gpu-env wires environments for Linux only",
             hint="`gpu-env download` and `gpu-env lock` take the same options, and serve pip",
         )
-    add = bool(choice.binaries) and not choice.only
     sources = replace(sources, programs=choice.binaries)
-    environment, downloaded = build(plan, where, sources, reporter, add=add)
+    environment, downloaded = build(plan, where, sources, reporter, add=not lock)
     findings = run_checks(environment, target, reporter) if prove else []
     return Installation(environment, downloaded, tuple(findings), plan.warnings)
 

@@ -96,11 +96,15 @@ def choose_plan(
     else:
         unchecked = to_carry and target == Target()
         plan = _read_lock(lock) if unchecked else plan_from_lock(lock, target, choice.force)
+    announce(plan, reporter)
+    return plan
+
+
+def announce(plan: Plan, reporter: Reporter) -> None:
     if plan.reason:
         reporter.note(plan.reason)
     for warning in plan.warnings:
         reporter.warn(warning)
-    return plan
 
 
 def plan_from_lock(path: Path, target: Target, force: bool) -> Plan:

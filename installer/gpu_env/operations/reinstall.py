@@ -12,8 +12,8 @@ from gpu_env.model.prefix_paths import RECORD
 from gpu_env.model.versions import highest
 from gpu_env.prefix.damage import inspect
 from gpu_env.prefix.foreign import looks_foreign
-from gpu_env.prefix.layout import version_file
 from gpu_env.system.files import paths_under
+from gpu_env.toolchain.metadata import version_file
 
 
 def losses(old: Plan, new: Plan) -> list[str]:
@@ -83,6 +83,14 @@ def keeping_components(old: Plan, new: Plan) -> Plan:
     if old.kind != new.kind or not kept:
         return new
     return replace(new, wheels=new.wheels + kept, support=_common(old.support, new.support))
+
+
+def keeping_versions(old: Plan, new: Plan) -> Plan:
+    """`old`, and the components that only `new` has."""
+    wheels = old.components | {c: w for c, w in new.components.items() if c not in old.versions}
+    in_order = (wheel for name in new.components | wheels for wheel in wheels[name])
+    support = _common(old.support, new.support)
+    return replace(new, wheels=tuple(in_order), support=support, aliases=old.aliases)
 
 
 def _common(first: Support, second: Support) -> Support:

@@ -6,9 +6,13 @@ from collections.abc import Collection, Iterator, Mapping
 
 from gpu_env.catalog.payload import is_licence
 from gpu_env.model.plan import Plan, Wheel
+from gpu_env.model.prefix_paths import DEBUGGER, FOR_LINKER
 from gpu_env.prefix.placements import place
 
-_FOLDERS = {"bin": "bin", "include": "include", "lib": "lib", "lib64": "lib", "nvvm": "nvvm"}
+_FOLDERS = {name: name for name in ("bin", "compute-sanitizer", "include", "lib", "nvvm")}
+_FOLDERS["lib64"] = "lib"
+_LINKABLE = re.compile(r"lib/(lib[^/]+\.(?:a|so(?:\.[0-9.]+)?))")
+_COMMANDS = {f"bin/{name}": f"{DEBUGGER}/bin/{name}" for name in ("cuda-gdb", "cuda-gdbserver")}
 _VERSIONED_LIBRARY = re.compile(r"lib/(?P<stem>lib[^/]+\.so)\.(?P<version>[0-9.]+)")
 _NVVM_NAMES = [
     f"{folder}/{name}"
@@ -24,6 +28,8 @@ def destination(wheel: Wheel, member: str) -> str | None:
     parts = member.split("/")
     # The runtime wheel's OpenCL loader would shadow the system's.
     if parts[-1] == "__init__.py" or parts[-1].startswith("libOpenCL.so"):
+        return None
+    if parts[-1] == "nvcc.profile":  # `toolchain` writes one that suits a prefix.
         return None
     if is_licence(member):
         inside = "/".join(parts[1:]).removeprefix("licenses/")
@@ -47,13 +53,17 @@ def links(
     `carried` are the links that archives bring, with the paths that they lead to.
     """
     wanted = dict(carried or {})
-    for path, target in (*_library_names(plan, files), *_nvvm_names(files)):
+    commands = [(path, target) for path, target in _COMMANDS.items() if target in files]
+    for path, target in (*_library_names(plan, files), *_nvvm_names(files), *commands):
         if path not in files:
             wanted.setdefault(path, target)
     for alias, plain in plan.aliases.items():
         target = wanted.get(f"lib/{plain}", f"lib/{plain}")
         if (target in files or target in wanted) and f"lib/{alias}" not in files:
             wanted.setdefault(f"lib/{alias}", target)
+    if plan.cuda and any(path.startswith("include/") for path in files):
+        for match in filter(None, map(_LINKABLE.fullmatch, [*files, *wanted])):
+            wanted[f"{FOR_LINKER}/{match[1]}"] = match[0]
     relative = {
         path: posixpath.relpath(f"/{target}", f"/{posixpath.dirname(path)}")
         for path, target in wanted.items()
@@ -77,12 +87,3 @@ def _nvvm_names(files: Collection[str]) -> Iterator[tuple[str, str]]:
     """CUDA 11 and 12 ship `nvvm/lib64/libnvvm.so`, and CUDA 13 ships `lib/libnvvm.so.4`."""
     if real := next((name for name in _NVVM_NAMES if name in files), None):
         yield from ((name, real) for name in _NVVM_NAMES)
-
-
-def version_file(plan: Plan) -> dict[str, str]:
-    """CMake reads the toolkit's version from here when there is no `nvcc`."""
-    if not plan.cuda:
-        return {}
-    runtime = plan.wheel("runtime")
-    version = ".".join(runtime.version.split(".")[:3]) if runtime else f"{plan.cuda}.0"
-    return {"version.txt": f"CUDA Version {version}\n"}

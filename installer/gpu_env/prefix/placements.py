@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gpu_env.model.plan import Wheel
-from gpu_env.model.prefix_paths import POCL, RECORD
+from gpu_env.model.prefix_paths import DEBUGGER, POCL, RECORD
+from gpu_env.vendors.nvidia import static
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,15 @@ class Placement:
 # In a prefix, `lib64` is a link to `lib`. A `targets` folder would mislead nvcc.
 _TOOLKIT_MOVES = {"targets/x86_64-linux/": "", "targets/sbsa-linux/": "", "lib64/": "lib/"}
 _CONDA_HOOKS = ("etc/conda/*", "bin/.*-link.sh", "bin/.*-unlink.sh")
+_LEFT_BY_THE_BUILD = ("*/conda_build.sh", "*/build_env_setup.sh", "*/metadata_conda_debug.yaml")
 
 DEFAULT = Placement(moves=_TOOLKIT_MOVES, drop=_CONDA_HOOKS)
+# conda's pkg-config files name the folder that they were built in, so `toolchain` writes others.
+_BESIDE_WHEELS = Placement(
+    moves=_TOOLKIT_MOVES,
+    drop=(*_CONDA_HOOKS, "LICENSE", "lib/pkgconfig/*"),
+    wheels_win=("include/*", "lib/*"),
+)
 PLACEMENTS = {
     # libcuda finds its helpers through its RPATH, `$ORIGIN/../lib`.
     "compat": Placement(folder="compat/", moves={"cuda-compat/": "lib/"}),
@@ -47,6 +55,14 @@ PLACEMENTS = {
         folder="opt/gcc/",
         drop=(*_CONDA_HOOKS, "lib/gcc/*/specs", "*/ldscripts/*", "include/*", "man/*", "share/*"),
     ),
+    # Its gmp must stay off the library path.
+    "debugger": Placement(
+        folder=f"{DEBUGGER}/",
+        moves=_TOOLKIT_MOVES,
+        drop=(*_CONDA_HOOKS, "lib/pkgconfig/*", "lib/*.a", "lib/libgmpxx*", "share/info/*"),
+    ),
+    "nsight": Placement(drop=(*_CONDA_HOOKS, *_LEFT_BY_THE_BUILD, "LICENSE")),
+    **dict.fromkeys(("nvml-stub", "nvptxcompiler", "tools", *static.COMPONENTS), _BESIDE_WHEELS),
 }
 
 

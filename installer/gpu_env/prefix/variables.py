@@ -8,9 +8,11 @@ import os
 from gpu_env.model.prefix_paths import (
     ACTIVE,
     CMAKE_PROGRAMS,
+    FOR_LINKER,
     NO_NVCC,
     NVCC,
     OLD,
+    PKG_CONFIG,
     POCL,
     POCL_CONFIG,
     TOOLKIT,
@@ -38,6 +40,7 @@ class Assignment:
         separator: str = "",
         holder: str = ACTIVE,
         default: str = "",
+        unless: str = "",
     ) -> None:
         self.variable = variable
         self.template = template
@@ -50,6 +53,12 @@ class Assignment:
         """The variable that holds what `{}` stands for."""
         self.default = default
         """A plain word, set only where the user has set none. Its holder shows that it is ours."""
+        self.unless = unless
+        """A path that the prefix must lack, if any."""
+
+    def applies(self, holds: "Callable[[str], bool]") -> bool:
+        """`holds` says whether the prefix has a path."""
+        return holds(self.needs) and not (self.unless and holds(self.unless))
 
     def value(self, prefix: str) -> str:
         return self.template.format(prefix)
@@ -82,8 +91,12 @@ ASSIGNMENTS = (
     Assignment("PATH", "{}/bin", "bin", ":"),
     Assignment("PATH", "{}/" + NO_NVCC, NO_NVCC, ":"),
     Assignment("LD_LIBRARY_PATH", "{}/lib", "lib", ":"),
-    Assignment("LIBRARY_PATH", "{}/lib", "lib", ":"),
+    Assignment("LIBRARY_PATH", "{}/lib", "lib", ":", unless=FOR_LINKER),
+    Assignment("LIBRARY_PATH", "{}/" + FOR_LINKER, FOR_LINKER, ":"),
     Assignment("LIBRARY_PATH", "{}/lib/stubs", "lib/stubs", ":"),
+    # The RPATH of what is linked with no other, in the stead of NVIDIA's entry in ld.so.conf.
+    Assignment("LD_RUN_PATH", "{}/lib", "lib/stubs/libcuda.so", ":"),
+    Assignment("PKG_CONFIG_PATH", "{}/" + PKG_CONFIG, PKG_CONFIG, ":"),
     Assignment("CPATH", "{}/include", "include", ":"),
     Assignment("CMAKE_PROGRAM_PATH", "{}/" + CMAKE_PROGRAMS, CMAKE_PROGRAMS, ":"),
     Assignment("PYTHONPATH", "{}/" + STARTUP, STARTUP, ":"),
@@ -166,7 +179,7 @@ def _undo(assignment: Assignment, held: str, environ: dict[str, str]) -> None:
 def assignments_of(prefix: str) -> list[Assignment]:
     """The settings that this prefix can serve."""
     every = (*ASSIGNMENTS, *DEFAULTS)
-    return [assignment for assignment in every if os.path.exists(f"{prefix}/{assignment.needs}")]
+    return [row for row in every if row.applies(lambda path: os.path.exists(f"{prefix}/{path}"))]
 
 
 def activated(

@@ -23,6 +23,7 @@ from gpu_env.store.integrity import mode_of, needs_chmod
 from gpu_env.store.members import folders_of, link_destination
 from gpu_env.system.disk import copy_with_times, link_or_copy
 from gpu_env.system.files import make_folders
+from gpu_env.toolchain.metadata import toolkit_metadata, version_file
 from gpu_env.toolchain.scripts import toolchain_files
 
 
@@ -91,7 +92,7 @@ def file_of(text: str) -> File:
 
 
 def generated(plan: Plan, prefix: Path, paths: list[str]) -> dict[str, str]:
-    texts = layout.version_file(plan) | compat_scripts(plan, paths)
+    texts = version_file(plan) | toolkit_metadata(plan, paths) | compat_scripts(plan, paths)
     if plan.cuda:
         texts |= startup_files(STARTUP)
     if not plan.traits.has_cuda:

@@ -14,6 +14,7 @@ from gpu_env.model.requirements import Requirements
 from gpu_env.model.versions import numbers
 from gpu_env.resolver import fit
 from gpu_env.resolver.verdict import unmet
+from gpu_env.vendors.nvidia import static
 
 Key = TypeVar("Key")
 
@@ -23,8 +24,9 @@ def best(plans: Iterable[Plan], requirements: Requirements, hosts: Sequence[Host
 
     1. The most complete, where it is not known which components will be used.
     2. One that every driver supports in full, and then without compat unless that is asked for.
-    3. For an unknown GPU and known components, one that serves more of the GPUs that it may be.
-    4. The newest CUDA; but of those that are newer than a driver, the oldest.
+    3. Where `static` is asked for, one that has more of the static libraries.
+    4. For an unknown GPU and known components, one that serves more of the GPUs that it may be.
+    5. The newest CUDA; but of those that are newer than a driver, the oldest.
     """
     is_known = bool(requirements.components) and not requirements.with_default
     avoids_compat = is_known and COMPAT not in requirements.components
@@ -36,7 +38,9 @@ def best(plans: Iterable[Plan], requirements: Requirements, hosts: Sequence[Host
             return completeness, False, [-number for number in cuda]
         is_plain = not (avoids_compat and compat.is_used_by_any(plan, hosts))
         chances = fit.chances(plan, hosts) if is_known or requirements.with_default else 0
-        return completeness, True, is_plain, chances, cuda
+        is_static = static.STATIC in requirements.components
+        gaps = static.gaps(plan.versions, plan.usual) if is_static else []
+        return completeness, True, is_plain, -len(gaps), chances, cuda
 
     return max(reversed([*plans]), key=merit, default=None)
 

@@ -12,7 +12,7 @@ from gpu_env.model.plan import Plan, Support, Wheel
 from gpu_env.model.requirements import Requirements
 from gpu_env.model.versions import highest
 from gpu_env.resolver import fit, own_code, verdict
-from gpu_env.vendors.nvidia import architectures
+from gpu_env.vendors.nvidia import architectures, static
 from gpu_env.vendors.nvidia.components import title_of
 
 
@@ -54,6 +54,9 @@ def attempt(manifest: Manifest, hosts: Sequence[Host], requirements: Requirement
         if candidate:
             chosen[component] = candidate
             wanted += [name for name in candidate.requires if name not in wanted]
+            if static.STATIC in chosen:
+                builds = _static_builds(manifest, platform, wanted)
+                wanted += [name for name in builds if name not in wanted]
         else:
             absent.append(component)
 
@@ -120,6 +123,12 @@ def _wanted(manifest: Manifest, requirements: Requirements) -> list[str]:
     default = manifest.default if requirements.with_default else ()
     optional = [name for name in requirements.optional if name in manifest.components]
     return list(dict.fromkeys([*default, *sorted(requirements.components), *optional]))
+
+
+def _static_builds(manifest: Manifest, platform: str, wanted: Sequence[str]) -> list[str]:
+    offered = {c.wheel.component for c in manifest.candidates if platform in c.platforms}
+    gaps = static.gaps(wanted, manifest.default)
+    return [static.BUILDS[library] for library in gaps if static.BUILDS[library] in offered]
 
 
 def _choose(

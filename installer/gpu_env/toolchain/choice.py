@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from gpu_env.model.host import Host
 from gpu_env.model.plan import Plan
 from gpu_env.model.versions import major, numbers
+from gpu_env.model.wording import listed
+from gpu_env.vendors.nvidia import static
 from gpu_env.vendors.nvidia.host_compilers import Accepted, accepted_by
 from gpu_env.vendors.nvidia.projects import FIRST_WHEEL_WITH_NVCC
 
@@ -79,6 +81,8 @@ def cautions(plan: Plan, asked: Collection[str], offered: Collection[str]) -> It
             f"the nvcc wheel of {plan.kind} holds ptxas and libdevice, but no nvcc: "
             f"`--with compiler` gives one{where}"
         )
+    if gaps := static.gaps(plan.versions, plan.usual):
+        yield f"{plan.kind} has no static build of {listed(gaps, 'or')}"
     if compiler and compiler.name.startswith("cuda-driver-dev"):
         release = ".".join(compiler.version.split(".")[:2])
         if release != plan.cuda:

@@ -78,7 +78,7 @@ def _both_forms(
     family: str, name: str, environment: Environment, whatis: str, text: str
 ) -> dict[str, str]:
     def fill(template: str, quote: Callable[[str], str], gap: str, row: str) -> str:
-        rows = [(s.variable, *s.around, s.needs, s.separator) for s in ASSIGNMENTS]
+        rows = [(s.variable, *s.around, s.needs, s.separator, s.unless) for s in ASSIGNMENTS]
         defaults = [(s.variable, s.default, s.needs) for s in DEFAULTS]
         return _fill(
             template,

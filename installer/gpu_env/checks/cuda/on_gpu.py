@@ -40,7 +40,7 @@ def compute(batch: Batch) -> Iterator[Reply]:
     # After each C call a thread waits for its turn, by default for up to 5 ms.
     sys.setswitchinterval(0.0002)
     libraries = batch.libraries
-    pool = Pool(len(batch.jobs))
+    pool = Pool(len(batch.jobs) or 1)
     # NumPy and the checks are imported while the driver starts.
     due = pool.submit(lambda: [id for id in batch.jobs if not registry.lacking(id, libraries)])
     try:

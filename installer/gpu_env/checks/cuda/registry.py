@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from gpu_env.checks.cuda import gpu
 from gpu_env.checks.cuda.libraries import PrefixLibraries
+from gpu_env.checks.cuda.tools import OF_TOOLS
 from gpu_env.model.plan import Plan, Wheel
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def gpu_check_ids() -> list[str]:
 
 def unmentioned(plan: Plan) -> list[str]:
     """The checks that are left out unless they are named, since their components are absent."""
-    return [id for id in OPTIONAL if not plan.wheel(id)]
+    return [id for id in (*OPTIONAL, *OF_TOOLS) if not plan.wheel(OF_TOOLS.get(id, id))]
 
 
 def can_call(wheel: Wheel) -> bool:
@@ -41,6 +42,8 @@ def gpu_check(id: str) -> "Check":
 
 def lacking(id: str, libraries: PrefixLibraries) -> list[str]:
     """The components that a check needs, and that were not installed."""
+    if id in OF_TOOLS:
+        return [] if OF_TOOLS[id] in libraries.installed else [OF_TOOLS[id]]
     check = gpu_check(id)
     missing = [api.component for api in check.apis if api.stem not in libraries.stems]
     return missing + [name for name in check.components if name not in libraries.installed]

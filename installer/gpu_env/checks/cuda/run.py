@@ -1,12 +1,16 @@
 """Run the checks of a CUDA environment, on every GPU that was asked for."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from gpu_env.checks.backend import Backend, SmokeRequest, on_each_device
 from gpu_env.checks.cuda import compat, nvcc, on_gpu, registry, without_gpu
 from gpu_env.checks.cuda.libraries import PrefixLibraries
 from gpu_env.checks.cuda.obstacles import obstacle_in, wrong_kind
 from gpu_env.checks.cuda.replies import ContextOpened, GpusListed, Reply
+from gpu_env.checks.cuda.tools import disassembler, static
+from gpu_env.checks.cuda.tools.on_gpu import CHECKS as _WATCHING
+from gpu_env.checks.cuda.tools.running import judged
 from gpu_env.checks.cuda.worker import Worker, finding_of, no_reply
 from gpu_env.compat import COMPAT
 from gpu_env.model.finding import Finding
@@ -23,6 +27,7 @@ def _run_checks(request: SmokeRequest) -> list[Finding]:
     wheels = request.environment.plan.wheels
     too_old = {w.component: w for w in wheels if w.component in ids and not registry.can_call(w)}
     gpu_ids = [id for id in registry.gpu_check_ids() if id in ids and id not in too_old]
+    gpu_ids += [id for id in _WATCHING if id in ids]
     with Pool() as pool:
         parts = [pool.submit(run, libraries) for id, run in _WITHOUT_GPU.items() if id in ids]
         computed = _GpuRun(request, libraries, gpu_ids).findings() if gpu_ids else []
@@ -67,11 +72,32 @@ def _nvrtc(libraries: PrefixLibraries) -> list[Finding]:
     return [finding_of("nvrtc", outcome) or no_reply("nvrtc", "the compiler", outcome)]
 
 
-_WITHOUT_GPU = {"load": _load, "nvrtc": _nvrtc}
+def _disassembler(libraries: PrefixLibraries) -> list[Finding]:
+    lacking = registry.lacking("disassembler", libraries)
+    if not (lacking or set(disassembler.COMPILERS) & set(libraries.installed)):
+        lacking = list(disassembler.COMPILERS)
+    if lacking:
+        return [_not_installed("disassembler", lacking)]
+    return [judged("disassembler", partial(disassembler.check, libraries))]
+
+
+def _static(libraries: PrefixLibraries) -> list[Finding]:
+    if lacking := [name for name in ("static", "compiler") if name not in libraries.installed]:
+        return [_not_installed("static", lacking)]
+    return [judged("static", partial(static.check, libraries))]
+
+
+_WITHOUT_GPU = {"load": _load, "nvrtc": _nvrtc, "disassembler": _disassembler, "static": _static}
 
 BACKEND = Backend(
-    [*_WITHOUT_GPU, *registry.gpu_check_ids(), COMPAT], _run_checks, registry.unmentioned
+    [*_WITHOUT_GPU, *registry.gpu_check_ids(), *_WATCHING, COMPAT],
+    _run_checks,
+    registry.unmentioned,
 )
+
+
+def _computing(ids: list[str]) -> list[str]:
+    return [id for id in ids if id not in _WATCHING]
 
 
 @dataclass(frozen=True)
@@ -84,7 +110,7 @@ class _GpuRun:
         # The first child lists the GPUs too, which spares most runs one start of the driver.
         guess = 0 if self.request.device is None else self.request.device_number
         with Pool(1) as pool:
-            started = pool.submit(self._worker(guess).run, self.ids)
+            started = pool.submit(self._worker(guess).run, _computing(self.ids))
             lacking = {id: registry.lacking(id, self.libraries) for id in self.ids}
         first = started.result()
         due = [id for id in self.ids if not lacking[id]]
@@ -96,7 +122,7 @@ class _GpuRun:
             return skips
 
         def check(index: int) -> list[Finding]:
-            together = first if index == guess else self._worker(index).run(due)
+            together = first if index == guess else self._worker(index).run(_computing(due))
             return self._settle(index, due, together)
 
         visible = listed(f"{index} ({name})" for index, name in enumerate(names))
@@ -112,6 +138,15 @@ class _GpuRun:
     def _settle(self, index: int, due: list[str], together: Outcome[Reply]) -> list[Finding]:
         if ContextOpened() not in together.replies:
             return obstacle_in(together, self.request.host()).findings(due)
+        computed = self._computed(index, _computing(due), together)
+        # Each tool starts a process of its own, which a GPU may allow only once ours has ended.
+        return computed + [self._watched(index, id) for id in due if id in _WATCHING]
+
+    def _watched(self, index: int, id: str) -> Finding:
+        finding = judged(id, partial(_WATCHING[id], self.libraries.prefix, index))
+        return replace(finding, device_type="gpu")
+
+    def _computed(self, index: int, due: list[str], together: Outcome[Reply]) -> list[Finding]:
         outcomes = {id: self._worker(index).settle(id, due, together) for id in due}
         findings = [f for id, outcome in outcomes.items() for f in self._read(id, outcome)]
         if any(finding.status != "pass" for finding in findings):

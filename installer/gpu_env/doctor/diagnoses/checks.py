@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpu_env.doctor.diagnoses import starting
+from gpu_env.doctor.diagnoses import starting, toolkit_fixes
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.logs import Message
 from gpu_env.model.program import Copy
@@ -182,6 +182,19 @@ def no_nvcc(evidence: Evidence, message: Message) -> Verdict:
         home = evidence.environ.get("CUDA_HOME")
         return Verdict(True, "CUDA_HOME holds no nvcc" if home else "there is no nvcc on PATH")
     return nvcc_named(evidence, message)
+
+
+def no_file(evidence: Evidence, message: Message) -> Verdict:
+    plan, name = evidence.in_use, evidence.in_use_name
+    paths = toolkit_fixes.absent_files(evidence)
+    if not (plan and plan.cuda and name and paths):
+        return no_nvcc(evidence, message)
+    holders = toolkit_fixes.holders_in(plan.kind, paths)
+    if holders is None:
+        return Verdict(True, f"no component of {plan.kind} holds what is missing")
+    if lacking := [holder for holder in holders if not plan.wheel(holder)]:
+        return Verdict(True, f"{name} lacks {listed(lacking)}")
+    return Verdict(None, f"{name} has {listed(holders)}, so it may not have been active")
 
 
 def nvcc_named(evidence: Evidence, _: Message) -> Verdict:

@@ -136,6 +136,7 @@ class Evidence:
     """What each of them holds."""
     in_use: Plan | None = None
     """What the environment holds that `gpu-env run` would take."""
+    in_use_name: str | None = None
     toolkits: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Folders that a compiler may be sent to, each with the pieces that it holds."""
     log: Log | None = None

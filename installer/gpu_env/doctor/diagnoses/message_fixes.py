@@ -32,7 +32,6 @@ from gpu_env.programs.packages.table import package_named, packages
 from gpu_env.resolver.choose import resolve
 from gpu_env.vendors.amd import rocm
 from gpu_env.vendors.nvidia import sonames
-from gpu_env.vendors.nvidia.components import COMPONENTS
 
 _NO_DRIVER = "having no driver gives this error too:"
 _TENSORFLOW_ON_WINDOWS = (
@@ -224,10 +223,14 @@ def jit_data(evidence: Evidence, _: Message) -> Steps:
 
 
 def compiler(evidence: Evidence, message: Message, *more: str) -> Steps:
-    name = message.meaning.component or message.values.get("name", "")
-    extras = [row.name for row in COMPONENTS.values() if row.has_headers_apart and row.name in name]
     cuda = circumstances.built_for(evidence, message)
-    return toolkit_fixes.compiler(evidence, evidence.target, cuda, [*more, *extras])
+    return toolkit_fixes.compiler(evidence, evidence.target, cuda, more)
+
+
+def lacking_files(evidence: Evidence, message: Message) -> Steps:
+    return toolkit_fixes.in_the_one_in_use(evidence, program_of(evidence)) or compiler(
+        evidence, message
+    )
 
 
 def compiler_and_gcc(evidence: Evidence, message: Message) -> Steps:

@@ -1,26 +1,34 @@
-"""Fixes that install a compiler or a forward-compatibility driver, where one fits."""
+"""Fixes that install a part of the toolkit or a forward-compatibility driver, where one fits."""
 
+import posixpath
 from collections.abc import Sequence
 
 from gpu_env.compat import COMPAT
 from gpu_env.compat.rules import is_used
 from gpu_env.doctor.diagnoses import environment_fixes
 from gpu_env.doctor.diagnoses.evidence import Evidence
+from gpu_env.doctor.diagnoses.starting import start
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.host import Host
+from gpu_env.model.prefix_paths import NVCC
 from gpu_env.model.program import Program
 from gpu_env.model.request import Choice
 from gpu_env.model.steps import Steps
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.resolver.choose import resolve
+from gpu_env.vendors.nvidia import toolkit_files
 
 
 def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[str]) -> Steps:
-    """With `cuda`, the nearest release of that major from it on; else the one for the driver."""
+    """With `cuda`, the nearest release of that major from it on; else the one for the driver.
+
+    It also holds each file that the log lacks. For tools alone, no compiler is installed.
+    """
     accepted = evidence.origin.accepted
     cuda = None if accepted else cuda
-    components = ("compiler", *extras)
+    paths = absent_files(evidence)
+    is_for_tools = paths and all(path.startswith("bin/") for path in paths) and not extras
     wanted = numbers(cuda or host.cuda or "999")
 
     def distance(release: str) -> tuple[bool, int]:
@@ -34,8 +42,15 @@ def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[
     wanted_text = listed(accepted, "or") or cuda
     cause = f"gpu-env has no kind for CUDA {wanted_text}"
     for kind in sorted(kinds, key=lambda kind: distance(kinds[kind])):
+        holders = holders_in(kind, paths)
+        if holders is None:
+            cause = f"no kind that fits holds {listed(map(posixpath.basename, paths))}"
+            continue
+        more = [name for name in holders if name not in evidence.catalog[kind].default]
+        components = more if is_for_tools and more else ["compiler", *extras, *more]
+        components = list(dict.fromkeys(components))
         try:
-            resolve(evidence.catalog, [host], Choice(kind, extras=components))
+            resolve(evidence.catalog, [host], Choice(kind, extras=tuple(components)))
         except GpuEnvError as refusal:
             cause = refusal.cause
         else:
@@ -47,6 +62,33 @@ def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[
             f"install CUDA {wanted_text} with NVIDIA's runfile or conda", cause
         )
     return environment_fixes.cannot("build against a CUDA that fits this host", cause)
+
+
+def absent_files(evidence: Evidence) -> tuple[str, ...]:
+    return evidence.log.absent if evidence.log else ()
+
+
+def holders_in(kind: str, paths: Sequence[str]) -> list[str] | None:
+    """None where the kind lacks one of the files. nvcc is no use without the rest of `compiler`."""
+    holders = [
+        "compiler" if path == NVCC else toolkit_files.holders(path).get(kind) for path in paths
+    ]
+    return None if None in holders else list(dict.fromkeys(filter(None, holders)))
+
+
+def in_the_one_in_use(evidence: Evidence, program: Program) -> Steps | None:
+    """Add the components that hold a log's files, and run the build in that environment."""
+    plan, name = evidence.in_use, evidence.in_use_name
+    holders = holders_in(plan.kind, absent_files(evidence)) if plan else None
+    if not (plan and name and holders):
+        return None
+    enter = start(evidence, program, name)
+    if not (lacking := [holder for holder in holders if not plan.wheel(holder)]):
+        return enter
+    # Without `--only`, a small environment would gain its kind's default components too.
+    only = ["--only", plan.wheels[0].component] if plan.lacking else []
+    options = [*only, "--with", ",".join(lacking)]
+    return environment_fixes.install_as(evidence, program, options, name)
 
 
 def compat(evidence: Evidence, program: Program, cuda: str | None) -> Steps | None:

@@ -51,6 +51,8 @@ class Meaning:
     package: str | None = None
     """The row of the package table that prints it."""
     component: str | None = None
+    path: str = ""
+    """Where in a prefix the file would be that the message names."""
     need: str | None = None
     """The version or the compute capability that is needed, where the message does not say."""
     codes: Sequence[int] = ()
@@ -115,7 +117,7 @@ def cures() -> tuple[Cure, ...]:
 
 @functools.cache
 def rows(kind: str = "messages") -> tuple[Row, ...]:
-    """`kind` is "messages", or "libraries" for the names of those that could not be loaded."""
+    """`kind` is "messages", "files", or "libraries" for those that could not be loaded."""
     found = []
     for place, group in enumerate(document("messages.toml")[kind]):
         fields = _fields(group)

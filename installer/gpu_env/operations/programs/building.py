@@ -22,9 +22,9 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Destination, Sources, Target
 from gpu_env.model.requirements import ANYTHING
 from gpu_env.model.versions import leading_numbers, major
-from gpu_env.operations.plan import choose_plan, naming_its_manifest
+from gpu_env.operations.plan import announce, choose_plan, naming_its_manifest
 from gpu_env.operations.programs.library_links import links_folder
-from gpu_env.operations.programs.workload import Workload, announce
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.prefix.startup._gpu_env.links import folder_of_links
 from gpu_env.programs.loader.paths import read_loader_paths
 from gpu_env.programs.packages.installed import frameworks_among
@@ -191,8 +191,6 @@ def _kind(packages: Packages, catalog: Catalog, hosts: Sequence[Host], choice: C
 def _components(packages: Packages, catalog: Catalog, kind: str, choice: Choice) -> tuple[str, ...]:
     manifest = catalog[kind]
     names = ["compiler", *(name.lower() for name in (*choice.only, *choice.extras))]
-    if "profiler" in manifest.components:  # One small header, which many kernels include.
-        names.append("profiler")
     if packages.has_cuda_torch:
         held = wheel_files(packages.site_dirs, major(manifest.cuda or "0"))
         names += [name for name, header in _TORCH_INCLUDES.items() if header not in held]

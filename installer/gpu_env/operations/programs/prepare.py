@@ -15,14 +15,14 @@ from gpu_env.model.prefix_paths import RECORD, is_environment
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Destination, Sources, Target
 from gpu_env.model.steps import Say, lead
-from gpu_env.operations.plan import advising, choose_plan
+from gpu_env.operations.plan import advising, announce, choose_plan
 from gpu_env.operations.programs.building import compiler_variables
 from gpu_env.operations.programs.command import Command, read_command
 from gpu_env.operations.programs.failed_checks import stop_if_failed
 from gpu_env.operations.programs.installing import Installing
 from gpu_env.operations.programs.library_links import links_folder, wanted_links
 from gpu_env.operations.programs.opencl import cpu_warning, for_opencl, signs_of_drivers
-from gpu_env.operations.programs.workload import Workload, announce
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.prefix import locate, registry, sites
 from gpu_env.prefix.record import open_environment
 from gpu_env.programs.commands.follow import follow

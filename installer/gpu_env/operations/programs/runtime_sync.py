@@ -13,10 +13,11 @@ from gpu_env.model.wording import listed
 from gpu_env.operations.build import build
 from gpu_env.operations.install import Installation
 from gpu_env.operations.lock import leak_warning, locked_text
+from gpu_env.operations.plan import announce
 from gpu_env.operations.programs.ownership import name_for, project_environments
 from gpu_env.operations.programs.project_lock import WRITE_AGAIN, no_lock, write_lock
 from gpu_env.operations.programs.project_venv import foreign_links
-from gpu_env.operations.programs.workload import Workload, announce
+from gpu_env.operations.programs.workload import Workload
 from gpu_env.packages.staging import Stage
 from gpu_env.prefix import names, registry, use_records
 from gpu_env.prefix.project_environment import find_pointer, pointer_text, pointers

@@ -150,9 +150,3 @@ class Workload:
             if prefix := best_installed(group, self.requirements, self.hosts):
                 return able[prefix]
         return None
-
-
-def announce(plan: Plan, reporter: Reporter) -> None:
-    reporter.note(plan.reason)
-    for warning in plan.warnings:
-        reporter.warn(warning)

@@ -124,8 +124,13 @@ class ShellWithFunctions(Shell):
         value = self.value(assignment, holder)
         return f"{function} {assignment.variable} {value} {self.quote(assignment.separator)};"
 
+    def _resume(self, assignment: Assignment) -> str:
+        code = self._call("_gpu_env_resume", assignment, MODULE)
+        if not assignment.unless:
+            return code
+        return self.if_succeeds(f'test ! -e "${MODULE}/{assignment.unless}"', code)
+
     def _filled(self, template: str, word: str, module_own: str) -> str:
-        resumed = [self._call("_gpu_env_resume", assignment, MODULE) for assignment in ASSIGNMENTS]
         return fill(
             __file__,
             template,
@@ -133,6 +138,6 @@ class ShellWithFunctions(Shell):
             RELEASE=" ".join(map(self.release, HELD_APART)),
             UNDO="\n    ".join(map(self.undo, UNDONE)),
             REPLACED=REPLACED,
-            RESUME="\n    ".join(resumed),
+            RESUME="\n    ".join(map(self._resume, ASSIGNMENTS)),
             RESUME_OWN=self.hold(OWN_FIRST, module_own),
         )

@@ -95,6 +95,8 @@ class Csh(Shell):
         if not assignment.separator:
             return _if(f"{was_set} && $?{name} == 0", self.apply(assignment))
         was_set += f" && -e {self.in_prefix(assignment.needs)}"
+        if assignment.unless:
+            was_set += f" && ! -e {self.in_prefix(assignment.unless)}"
         return _if(
             was_set, f"{self.undo(assignment)} {self.apply(assignment)} unsetenv {OLD}{name}"
         )

@@ -43,9 +43,7 @@ def launcher(files: Collection[str]) -> str:
 def _script(template: str, held: Collection[str]) -> str:
     name, here = _SCRIPTS[template]
     shell = SHELLS[name]
-    assignments = [
-        assignment for assignment in (*ASSIGNMENTS, *DEFAULTS) if assignment.needs in held
-    ]
+    assignments = [row for row in (*ASSIGNMENTS, *DEFAULTS) if row.applies(held.__contains__)]
     code = shell.activation(here, assignments)
     if CHOOSER in held:
         code += shell.compat()

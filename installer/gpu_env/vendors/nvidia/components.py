@@ -41,8 +41,6 @@ class Component:
     """The components whose newest symbols it imports, from CUDA 12 on."""
     is_tool: bool = False
     """Whether its wheels are numbered as the toolkit, and may hold no library."""
-    has_headers_apart: bool = False
-    """Whether a compiler needs it beside the toolkit, for headers that bear its name."""
 
 
 _ROWS = (
@@ -68,7 +66,6 @@ _ROWS = (
         r"cudnn(_\w+)?",
         title="cuDNN",
         opens_parts=("cudnn", "cudnn_graph"),
-        has_headers_apart=True,
     ),
     Component("cufft", "cufftw?", toolkits={10: (10, 11), 11: (12,), 12: (13,)}),
     Component("curand", "curand"),
@@ -86,7 +83,7 @@ _ROWS = (
     ),
     Component("cusparselt", "cusparseLt", dll="{}"),
     # libcutensorMp and cuDSS's layers are plugins, which need NCCL, MPI or OpenMP.
-    Component("cutensor", "cutensor(Mg)?", title="cuTENSOR", has_headers_apart=True),
+    Component("cutensor", "cutensor(Mg)?", title="cuTENSOR"),
     Component("cudss", "cudss", title="cuDSS"),
     Component("nvcomp", "nvcomp(_cpu)?", title="nvCOMP", other_names=("libnvcomp",)),
     Component(
@@ -98,14 +95,12 @@ _ROWS = (
     Component("nvtx", "nvToolsExt|nvtx3interop", other_names=("nvtoolsext",)),
     Component("nvcc", "nvvm", other_names=("ptxas",), is_tool=True),
     Component("cccl", other_names=("thrust",), is_tool=True),
-    Component(
-        "cupti", "cupti", numbered_as_toolkit=True, has_minor_in_soname=True, has_headers_apart=True
-    ),
-    Component("nccl", "nccl", has_headers_apart=True),
+    Component("cupti", "cupti", numbered_as_toolkit=True, has_minor_in_soname=True),
+    Component("nccl", "nccl"),
     Component("nvshmem", "nvshmem_host"),
     Component("cufile", "cufile"),
-    Component("nvjpeg", "nvjpeg", has_headers_apart=True),
-    Component("npp", r"npp[cis]\w*", has_headers_apart=True),
+    Component("nvjpeg", "nvjpeg"),
+    Component("npp", r"npp[cis]\w*"),
 )
 COMPONENTS = {row.name: row for row in _ROWS}
 WITH_LIBRARIES = {row.name: row for row in _ROWS if row.stems}

@@ -2,7 +2,8 @@
 local prefix = @PREFIX@
 local automatic = @AUTOMATIC@
 
--- The variable, the text before and after the prefix, the path that it needs, a list's separator.
+-- The variable, the text before and after the prefix, the path that it needs, a list's separator,
+-- and any path that rules it out.
 local settings = {
 @ASSIGNMENTS@
 }
@@ -90,7 +91,8 @@ for _, setting in ipairs(settings) do
   local name, separator, needs = setting[1], setting[5], prefix .. "/" .. setting[4]
   local value, old = setting[2] .. prefix .. setting[3], os.getenv(name)
   if name == "PYTHONPATH" then value, needs = startup, startup end
-  if (unloading and were_set[name]) or (not unloading and exists(needs)) then
+  local is_ruled_out = setting[6] ~= "" and exists(prefix .. "/" .. setting[6])
+  if (unloading and were_set[name]) or (not unloading and exists(needs) and not is_ruled_out) then
     set[#set + 1] = name
     if old == "" or (not old and were_empty[name]) then empty[#empty + 1] = name end
     if separator == ":" then

@@ -3,7 +3,8 @@
 set prefix @PREFIX@
 set automatic @AUTOMATIC@
 
-# The variable, the text before and after the prefix, the path that it needs, a list's separator.
+# The variable, the text before and after the prefix, the path that it needs, a list's separator,
+# and any path that rules it out.
 set settings {
 @ASSIGNMENTS@
 }
@@ -74,18 +75,22 @@ if {$unloading} {
 set absent "\n"
 set rows {}
 set names {}
-foreach {name b c d e} $settings {
+foreach {name b c d e f} $settings {
   # Where a list gains two folders, the first row keeps its old value.
-  lappend rows [list $name $b $c $d $e [expr {$name ni $names}]]
+  lappend rows [list $name $b $c $d $e $f [expr {$name ni $names}]]
   lappend names $name
 }
 foreach row [expr {$unloading ? [lreverse $rows] : $rows}] {
-  lassign $row name before after needs separator first
+  lassign $row name before after needs separator unless first
   set value $before$prefix$after
   set needs $prefix/$needs
   if {$name eq "PYTHONPATH"} {lassign [list $startup $startup] value needs}
   if {$unloading ? $name ni $applied : ![file exists $needs]} continue
-  if {!$unloading} {lappend applied $name}
+  if {!$unloading} {
+    if {$unless ne "" && [file exists $prefix/$unless]} continue
+    set first [expr {$name ni $applied}]
+    lappend applied $name
+  }
   set now [getenv $name $absent]
   set old $now
   if {$unloading} {set old [getenv GPU_ENV_MODULE_OLD_$name $absent]}
@@ -100,7 +105,9 @@ foreach row [expr {$unloading ? [lreverse $rows] : $rows}] {
   } else {
     put $name $value
   }
-  if {$unloading && $kept && ($separator ne ":" || $now eq $value)} {unsetenv $name $old}
+  if {$unloading && $kept && ($separator ne ":" || $now in [list $value $absent])} {
+    unsetenv $name $old
+  }
 }
 
 foreach {name value needs} $defaults {
