@@ -14,6 +14,7 @@ from gpu_env.catalog.manifest_file import read_manifest
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.manifest import Candidate, Manifest
 from gpu_env.model.plan import Plan, Wheel
+from gpu_env.model.prefix_paths import NVCC
 from gpu_env.prefix import layout
 from gpu_env.system import files
 from gpu_env.vendors.nvidia.toolkit_files import TABLE, entry_for
@@ -49,6 +50,8 @@ def holders_in(manifest: Manifest, members: Members) -> dict[str, str]:
         paths.update(layout.links(Plan("", "cuda", None, _PLATFORM, wheels), paths))
         for entry in filter(None, map(entry_for, paths)):
             holders.setdefault(entry, _KNOWN_AS.get(component, component))
+    if "compiler" in offered:  # The wheel's nvcc lacks the stub, and cuda-nvcc-dev has only a link.
+        holders[NVCC] = "compiler"
     return holders
 
 

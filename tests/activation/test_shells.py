@@ -10,6 +10,7 @@ from tests.support.shells import SHELLS, assign, evaluate, run_steps
 
 FULL = ["version.txt", "lib/l.so", "include/h.h", "bin/nvcc", "nvvm/libdevice/libdevice.10.bc"]
 FULL += ["etc/python/ask-venv.sh", "lib/stubs/libcuda.so"]
+FULL += ["lib/for-linker/l.so", "lib/pkgconfig/l.pc"]
 SMALL = ["lib/l.so", "etc/OpenCL/vendors/pocl.icd"]
 VARIABLES = [assignment.variable for assignment in ASSIGNMENTS if assignment.variable != "PATH"]
 STARTS = {
@@ -116,7 +117,9 @@ def test_only_what_the_prefix_can_serve_is_set_and_no_list_gains_an_empty_elemen
         "CUDACXX": f"{full}/bin/nvcc",
         "PATH": f"{full}/bin:/bin",
         "LD_LIBRARY_PATH": f"{full}/lib",
-        "LIBRARY_PATH": f"{full}/lib/stubs:{full}/lib",
+        "LIBRARY_PATH": f"{full}/lib/stubs:{full}/lib/for-linker",
+        "PKG_CONFIG_PATH": f"{full}/lib/pkgconfig",
+        "LD_RUN_PATH": f"{full}/lib",
         "CPATH": f"{full}/include",
         "PYTHONPATH": f"{full}/etc/python",
         "XLA_FLAGS": f'--xla_gpu_cuda_data_dir="{full}" --mine',

@@ -10,6 +10,7 @@ from gpu_env.doctor.diagnoses import checks, message_fixes
 from gpu_env.doctor.logs import read_log
 from gpu_env.doctor.messages import signs, table
 from gpu_env.doctor.messages.patterns import anchors
+from gpu_env.vendors.nvidia.toolkit_files import holders
 from tests.doctor.test_logs import judge
 from tests.support.reports import cases, findings_for, verdict
 
@@ -35,8 +36,31 @@ def test_each_name_gives_its_row(row):
     assert message.meaning == row.meaning and judge(f"Cannot load {row.sample}")[0].fix
 
 
+@pytest.mark.parametrize("row", table.rows("files"), ids=lambda row: row.sample[:50])
+def test_each_missing_file_names_its_component(row):
+    assert min(map(len, anchors(row.pattern))) >= 3
+    (path,) = read_log(f"[1/9] Building\n{row.sample}\n").absent
+    finding = judge(row.sample)[0]
+    asked = re.search(r"--with (\S+)", finding.fix)[1].split(",")
+    assert finding.id == "toolkit-missing" and len(asked) <= 2
+    assert set(asked) & set(holders(path).values())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fatal error: cuda/my_kernels.h: No such file or directory",
+        "/usr/bin/ld: cannot find -lz",
+        "bash: ninja: command not found",
+        "Package glib-2.0 was not found in the pkg-config search path.",
+    ],
+)
+def test_a_file_that_no_component_holds_names_none(line):
+    assert not read_log(line).absent
+
+
 def test_every_cause_is_used_whole_and_documented():
-    rows = (*table.rows(), *table.rows("libraries"))
+    rows = (*table.rows(), *table.rows("libraries"), *table.rows("files"))
     assert {name for row in rows for name in row.meaning.causes} == set(table.causes())
     manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
     for cause in table.causes().values():

@@ -50,9 +50,8 @@ def test_installing_over_a_name_adds_but_does_not_drop(cli, home, small_site):
     cli(*small_site.install, *small_site.local, "--only", "runtime")
     cli(*small_site.install, *small_site.local, "--only", "runtime,cublas")
 
-    error = cli(*small_site.install, *small_site.local, "--only", "runtime", code=2).json["error"]
-    assert "drop cublas" in error["cause"]
-    assert "--name" in error["hint"] and "--replace" in error["hint"]
+    said = cli(*small_site.install, *small_site.local, "--only", "runtime").err
+    assert "keeps" in said and "--replace" in said
     assert (home / "envs/site/lib/libcublas.so").exists()
 
     cli(*small_site.install, *small_site.local, "--only", "runtime", "--replace")

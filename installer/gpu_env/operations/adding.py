@@ -41,7 +41,8 @@ def plan_addition(
     kept = reinstall.keeping_versions(base.plan, plan)
     if not unmet(kept, ANYTHING, describe(target)):
         plan = kept
-    announce(replace(plan, reason=f"Adding to {base.name} ({plan.kind})."), reporter)
+    reason = f"Adding to {base.name}, which keeps what it has; --replace starts afresh."
+    announce(replace(plan, reason=reason), reporter)
     return plan, where if is_named else _place_of(base, where)
 
 

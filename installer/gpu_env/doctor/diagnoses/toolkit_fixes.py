@@ -10,7 +10,6 @@ from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.starting import start
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.host import Host
-from gpu_env.model.prefix_paths import NVCC
 from gpu_env.model.program import Program
 from gpu_env.model.request import Choice
 from gpu_env.model.steps import Steps
@@ -69,10 +68,8 @@ def absent_files(evidence: Evidence) -> tuple[str, ...]:
 
 
 def holders_in(kind: str, paths: Sequence[str]) -> list[str] | None:
-    """None where the kind lacks one of the files. nvcc is no use without the rest of `compiler`."""
-    holders = [
-        "compiler" if path == NVCC else toolkit_files.holders(path).get(kind) for path in paths
-    ]
+    """None where the kind lacks one of the files."""
+    holders = [toolkit_files.holders(path).get(kind) for path in paths]
     return None if None in holders else list(dict.fromkeys(filter(None, holders)))
 
 
