@@ -30,7 +30,7 @@ Members = Callable[[Wheel], Iterable[str]]
 
 
 def holders_in(manifest: Manifest, members: Members) -> dict[str, str]:
-    """Each file of a kind, with the component that brings it for the least download."""
+    """Each file of a kind, with the default component or else the smallest that brings it."""
     offered: dict[str, Candidate] = {}
     for candidate in manifest.candidates:
         if _PLATFORM in candidate.platforms and candidate.wheel.component not in _LEFT_OUT:
@@ -43,7 +43,7 @@ def holders_in(manifest: Manifest, members: Members) -> dict[str, str]:
         return sum(wheel.size for name in needed for wheel in offered[name].wheels)
 
     holders: dict[str, str] = {}
-    for component in sorted(offered, key=cost):
+    for component in sorted(offered, key=lambda name: (name not in manifest.default, cost(name))):
         wheels = offered[component].wheels
         placed = (layout.destination(wheel, name) for wheel in wheels for name in members(wheel))
         paths = set(filter(None, placed))

@@ -50,13 +50,15 @@ def test_each_missing_file_names_its_component(row):
     "line",
     [
         "fatal error: cuda/my_kernels.h: No such file or directory",
-        "/usr/bin/ld: cannot find -lz",
+        "fatal error: cuda_utils.h: No such file or directory",
+        "/usr/bin/ld: cannot find -lcuda_helpers",
         "bash: ninja: command not found",
         "Package glib-2.0 was not found in the pkg-config search path.",
     ],
 )
 def test_a_file_that_no_component_holds_names_none(line):
-    assert not read_log(line).absent
+    log = read_log(line)
+    assert not (log.absent or log.messages)
 
 
 def test_every_cause_is_used_whole_and_documented():

@@ -21,7 +21,7 @@ add_library(own SHARED own.cpp)
 add_executable(by_cxx main.cpp)
 add_executable(by_nvcc main.cu)
 add_executable(by_name main.cu)
-target_link_libraries(by_cxx own CUDA::nvjpeg)
+target_link_libraries(by_cxx own CUDA::nvjpeg CUDA::cudart_static)
 target_link_libraries(by_nvcc own CUDA::nvjpeg)
 target_link_libraries(by_name nvjpeg)
 """
@@ -59,6 +59,8 @@ def test_what_cmake_builds_starts_outside_also_after_an_addition(cli, tmp_path, 
     cli("run", "cmake", "--build", "build")
     install(cli, kind, "nvfatbin")
     cli("gc")
+    (tmp_path / "main.cpp").touch()
+    cli("run", "cmake", "--build", "build")
     for name in ("by_cxx", "by_nvcc", "by_name"):
         program = tmp_path / "build" / name
         assert f"=> {prefix}/lib/libnvjpeg" in libraries_of(program)
@@ -86,6 +88,35 @@ def test_the_compiler_brings_small_headers_and_pkg_config_finds_them(cli, tmp_pa
     parts = json.loads((prefix / "version.json").read_text())
     assert parts["cuda"] == {"name": "CUDA SDK", "version": "12.6.77"}
     assert parts["cuda_nvcc"]["version"] == "12.6.85" and "libcublas" not in parts
+
+
+def test_meson_finds_the_toolkit(cli, tmp_path):
+    require("meson", "ninja", "g++")
+    prefix = install(cli, "cu126", "compiler,nvjpeg")
+    (tmp_path / "main.cpp").write_text(MAIN)
+    (tmp_path / "meson.build").write_text(
+        "project('probe', 'cpp')\n"
+        "executable('probe', 'main.cpp', dependencies: dependency('cuda', modules: ['nvjpeg']))\n"
+    )
+    cli("run", "meson", "setup", "build")
+    cli("run", "ninja", "-C", "build")
+    assert f"=> {prefix}/" in libraries_of(tmp_path / "build/probe")
+
+
+@pytest.mark.parametrize(
+    ("command", "lacking"),
+    [("g++ -c a.cpp", "nvcc,cccl"), ("nvcc -c a.cpp", "compiler")],
+)
+def test_one_fix_lets_a_bare_runtime_build(cli, tmp_path, command, lacking):
+    require("g++")
+    install(cli, "cu126", "runtime")
+    (tmp_path / "a.cpp").write_text("#include <cuda_runtime.h>\n#include <cuda_fp16.h>")
+    env = {"PATH": os.defpath}
+    cli("run", "sh", "-c", f"{command} > log 2>&1 || exit 9", code=9, env=env)
+    findings = cli("doctor", "--log", "log", "--json", code=1).json["findings"]
+    assert findings[0]["steps"][0]["run"][2:6] == ["--only", "runtime", "--with", lacking]
+    install(cli, "cu126", lacking)
+    cli("run", "sh", "-c", command, env=env)
 
 
 @pytest.mark.parametrize(
@@ -152,6 +183,7 @@ def test_our_gcc_links_the_systems_libraries(cli, tmp_path):
     for compiler, name in (("gcc", "a.c"), ("nvcc", "a.cu")):
         (tmp_path / name).write_text(source)
         cli("run", compiler, name, "-lz")
+        cli("run", compiler, name, "-lz", "-L/usr/lib/x86_64-linux-gnu")
         assert subprocess.check_output([tmp_path / "a.out"], env={}) == b"e8b7be43"
 
 

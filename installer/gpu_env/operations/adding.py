@@ -39,7 +39,7 @@ def plan_addition(
         return None
     # Where the old versions do not fit, `build` refuses the change and names it.
     kept = reinstall.keeping_versions(base.plan, plan)
-    if not unmet(kept, ANYTHING, describe(target)):
+    if not choice.cudnn and not unmet(kept, ANYTHING, describe(target)):
         plan = kept
     reason = f"Adding to {base.name}, which keeps what it has; --replace starts afresh."
     announce(replace(plan, reason=reason), reporter)
@@ -49,7 +49,7 @@ def plan_addition(
 def _base(choice: Choice, target: Target, where: Destination) -> Environment | None:
     """The environment that the options name, or else the one in use."""
     added = [name.lower() for name in (*choice.only, *choice.extras)]
-    if not added or where.replace or choice.cudnn or choice.cuda or choice.binaries:
+    if not added or where.replace or choice.cuda or choice.binaries:
         return None
     kind = choice.kind.strip().lower()
     try:
@@ -58,8 +58,8 @@ def _base(choice: Choice, target: Target, where: Destination) -> Environment | N
         elif where.name or kind != AUTO:
             name = where.name or kind
             prefix = registry.reachable(name) or sites.named(sites.reach()).get(name, "")
-        elif target != Target() or COMPAT in added:
-            return None  # Both ask for the kind that suits another driver.
+        elif target != Target() or choice.cudnn or COMPAT in added:
+            return None  # Each asks for a kind that suits it.
         else:
             prefix = locate(None) if os.environ.get("GPU_ENV") else default()
         base = record.load(Path(prefix)) if prefix else None

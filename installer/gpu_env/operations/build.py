@@ -37,6 +37,8 @@ def build(
             old = _installed_at(managed)
             if old and not where.replace:
                 plan = _over(old, plan, add=add)
+            if " " in os.path.realpath(prefix) and (plan.wheel("tools") or plan.wheel("nsight")):
+                reporter.warn("compute-sanitizer and ncu need a --prefix with no space in its path")
             name = _choose_name(plan, where, prefix, old, reporter)
             at = None if where.as_default else names.installed_at(name) or registry.NEVER_DEFAULT
             # An unreadable record suggests a power cut, which may have hit the store too.

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from gpu_env.catalog.payload import is_licence
 from gpu_env.model.plan import Plan, Wheel
 from gpu_env.model.prefix_paths import DEBUGGER, FOR_LINKER
-from gpu_env.prefix.placements import place
+from gpu_env.prefix.placements import TARGETS, place
 
 _FOLDERS = {name: name for name in ("bin", "compute-sanitizer", "include", "lib", "nvvm")}
 _FOLDERS["lib64"] = "lib"
@@ -64,6 +64,8 @@ def links(
     if plan.cuda and any(path.startswith("include/") for path in files):
         for match in filter(None, map(_LINKABLE.fullmatch, [*files, *wanted])):
             wanted[f"{FOR_LINKER}/{match[1]}"] = match[0]
+        if target := TARGETS.get(plan.platform):  # Meson looks only there.
+            wanted |= {f"{target}/{folder}": folder for folder in ("include", "lib")}
     relative = {
         path: posixpath.relpath(f"/{target}", f"/{posixpath.dirname(path)}")
         for path, target in wanted.items()

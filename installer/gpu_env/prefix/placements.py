@@ -26,8 +26,9 @@ class Placement:
     """Patterns for paths in the prefix where a wheel's file is kept, if there is one."""
 
 
-# In a prefix, `lib64` is a link to `lib`. A `targets` folder would mislead nvcc.
-_TOOLKIT_MOVES = {"targets/x86_64-linux/": "", "targets/sbsa-linux/": "", "lib64/": "lib/"}
+TARGETS = {"linux-x86_64": "targets/x86_64-linux", "linux-aarch64": "targets/sbsa-linux"}
+# In a prefix, these folders hold only links.
+_TOOLKIT_MOVES = {**{f"{folder}/": "" for folder in TARGETS.values()}, "lib64/": "lib/"}
 _CONDA_HOOKS = ("etc/conda/*", "bin/.*-link.sh", "bin/.*-unlink.sh")
 _LEFT_BY_THE_BUILD = ("*/conda_build.sh", "*/build_env_setup.sh", "*/metadata_conda_debug.yaml")
 

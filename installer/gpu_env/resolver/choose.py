@@ -135,7 +135,10 @@ def _take(
     if can_force:
         hint += f"; `--force` takes {kind} anyway"
         hint += f", without {listed(tried.absent)}" if tried.absent else ""
-    raise NoFitError(f"{kind} cannot run on {fit.named(hosts)}", cause=tried.problems[0], hint=hint)
+    message = f"{kind} cannot run on {fit.named(hosts)}"
+    if len(tried.absent) == len(tried.problems):
+        message = f"{kind} lacks a component that is needed"
+    raise NoFitError(message, cause=tried.problems[0], hint=hint)
 
 
 def _using(plan: Plan, hosts: Sequence[Host]) -> str:

@@ -218,7 +218,10 @@ def dll(evidence: Evidence, message: Message) -> Steps | None:
     )
 
 
-def jit_data(evidence: Evidence, _: Message) -> Steps:
+def jit_data(evidence: Evidence, message: Message) -> Steps:
+    cuda = circumstances.built_for(evidence, message)
+    if added := toolkit_fixes.in_the_one_in_use(evidence, program_of(evidence), cuda):
+        return added
     return compilers.with_nvcc(evidence, program_of(evidence))
 
 
@@ -228,9 +231,9 @@ def compiler(evidence: Evidence, message: Message, *more: str) -> Steps:
 
 
 def lacking_files(evidence: Evidence, message: Message) -> Steps:
-    return toolkit_fixes.in_the_one_in_use(evidence, program_of(evidence)) or compiler(
-        evidence, message
-    )
+    cuda = circumstances.built_for(evidence, message)
+    added = toolkit_fixes.in_the_one_in_use(evidence, program_of(evidence), cuda)
+    return added or compiler(evidence, message)
 
 
 def compiler_and_gcc(evidence: Evidence, message: Message) -> Steps:

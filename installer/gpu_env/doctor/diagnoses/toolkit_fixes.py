@@ -10,6 +10,7 @@ from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.starting import start
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.host import Host
+from gpu_env.model.prefix_paths import NVCC
 from gpu_env.model.program import Program
 from gpu_env.model.request import Choice
 from gpu_env.model.steps import Steps
@@ -17,6 +18,8 @@ from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.resolver.choose import resolve
 from gpu_env.vendors.nvidia import toolkit_files
+
+_INCLUDED_BY_HEADERS = ("include/cuda_runtime.h", "include/crt/host_config.h", "include/nv/target")
 
 
 def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[str]) -> Steps:
@@ -28,11 +31,12 @@ def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[
     cuda = None if accepted else cuda
     paths = absent_files(evidence)
     is_for_tools = paths and all(path.startswith("bin/") for path in paths) and not extras
-    wanted = numbers(cuda or host.cuda or "999")
+    near = cuda or (evidence.in_use.cuda if paths and evidence.in_use else None)
+    wanted = numbers(near or host.cuda or "999")
 
     def distance(release: str) -> tuple[bool, int]:
         own = numbers(release)
-        is_worse = own < wanted if cuda else own > wanted
+        is_worse = own < wanted if near else own > wanted
         return is_worse, abs(_flat(own) - _flat(wanted))
 
     kinds = {kind.kind: kind.cuda for kind in evidence.catalog.values() if kind.cuda}
@@ -64,7 +68,10 @@ def compiler(evidence: Evidence, host: Host, cuda: str | None, extras: Sequence[
 
 
 def absent_files(evidence: Evidence) -> tuple[str, ...]:
-    return evidence.log.absent if evidence.log else ()
+    if not (log := evidence.log):
+        return ()
+    lacks_nvcc = any(message.meaning.causes == ("no-nvcc",) for message in log.messages)
+    return (*log.absent, NVCC) if lacks_nvcc else log.absent
 
 
 def holders_in(kind: str, paths: Sequence[str]) -> list[str] | None:
@@ -73,15 +80,22 @@ def holders_in(kind: str, paths: Sequence[str]) -> list[str] | None:
     return None if None in holders else list(dict.fromkeys(filter(None, holders)))
 
 
-def in_the_one_in_use(evidence: Evidence, program: Program) -> Steps | None:
-    """Add the components that hold a log's files, and run the build in that environment."""
+def in_the_one_in_use(evidence: Evidence, program: Program, cuda: str | None) -> Steps | None:
+    """Add the components that hold a log's files, and run the build in that environment.
+
+    `cuda` is the release or the major that the build needs.
+    """
     plan, name = evidence.in_use, evidence.in_use_name
     holders = holders_in(plan.kind, absent_files(evidence)) if plan else None
-    if not (plan and name and holders):
+    if not (plan and name and holders) or not f"{plan.cuda}.".startswith(
+        f"{cuda}." if cuda else ""
+    ):
         return None
-    enter = start(evidence, program, name)
-    if not (lacking := [holder for holder in holders if not plan.wheel(holder)]):
-        return enter
+    if any(path.startswith("include/") for path in absent_files(evidence)):
+        more = (toolkit_files.holders(path).get(plan.kind) for path in _INCLUDED_BY_HEADERS)
+        holders += filter(None, more)
+    if not (lacking := [holder for holder in dict.fromkeys(holders) if not plan.wheel(holder)]):
+        return start(evidence, program, name)
     # Without `--only`, a small environment would gain its kind's default components too.
     only = ["--only", plan.wheels[0].component] if plan.lacking else []
     options = [*only, "--with", ",".join(lacking)]

@@ -8,4 +8,5 @@ case $0 in /*) self=$0 ;; *) self=$PWD/$0 ;; esac
 GPU_ENV_GCC_PREFIX=$(cd -- "${self%/*}/.." && pwd) || exit
 GPU_ENV_GCC=$GPU_ENV_GCC_PREFIX/opt/gcc
 export GPU_ENV_GCC GPU_ENV_GCC_PREFIX
-exec "$GPU_ENV_GCC/bin/@TOOL@" -specs="$GPU_ENV_GCC/gpu-env.specs" "$@"
+# CMake keeps the paths that gcc reports, and the real ones change with each install.
+exec "$GPU_ENV_GCC/bin/@TOOL@" -no-canonical-prefixes -specs="$GPU_ENV_GCC/gpu-env.specs" "$@"

@@ -29,6 +29,11 @@ _FORBIDDEN: tuple[tuple[str, str, Remedy], ...] = (
         "set TMPDIR to a folder of your own",
     ),
     (
+        "must not contain whitespace|from LD_PRELOAD cannot be preloaded",
+        "it cannot work from a path that has a space",
+        "install with a --prefix that has none",
+    ),
+    (
         "ptrace: Operation not permitted|Could not trace the inferior",
         "this host forbids tracing a process",
         "in a container, start it with `--cap-add=SYS_PTRACE`",
