@@ -64,8 +64,8 @@ def links(
     if plan.cuda and any(path.startswith("include/") for path in files):
         for match in filter(None, map(_LINKABLE.fullmatch, [*files, *wanted])):
             wanted[f"{FOR_LINKER}/{match[1]}"] = match[0]
-        if target := TARGETS.get(plan.platform):  # Meson looks only there.
-            wanted |= {f"{target}/{folder}": folder for folder in ("include", "lib")}
+        if targets := TARGETS.get(plan.platform):  # Meson looks only there.
+            wanted |= {f"{targets}/{folder}": folder for folder in ("include", "lib")}
     relative = {
         path: posixpath.relpath(f"/{target}", f"/{posixpath.dirname(path)}")
         for path, target in wanted.items()
