@@ -58,9 +58,10 @@ def manifests(session: nox.Session) -> None:
 
 @nox.session
 def files(session: nox.Session) -> None:
-    """Write the table of the headers, libraries and tools that each component holds."""
+    """Write the tables of the files that each component holds, and of the packages' licences."""
     install(session)
     session.run("python", "-m", "tools.toolkit_files", *session.posargs)
+    session.run("python", "-m", "tools.licences", *session.posargs)
 
 
 @nox.session

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpu_env.activation.activate import select
 from gpu_env.activation.preload import preload
 from gpu_env.checks import smoke as _smoke
-from gpu_env.checks.junit import check_junit_path, write_junit
+from gpu_env.checks.reports import Reports, counted_gpus
 from gpu_env.host.targets import describe
 from gpu_env.model.environment import Environment as Environment
 from gpu_env.model.errors import FetchError as FetchError
@@ -118,21 +118,27 @@ def smoke(
     data: StrPath | None = None,
     junit: StrPath | None = None,
     python: StrPath | None = None,
+    health: bool = False,
+    expect_gpus: int | None = None,
+    prometheus: StrPath | None = None,
 ) -> list[Finding]:
     """Run an environment's checks. `env` is a name or a prefix, as for `--env`."""
-    if report := _path(junit):
-        check_junit_path(report)
+    reports = Reports(_path(junit), _path(prometheus))
+    reports.check_paths()
+    if health and python is not None:
+        cause = "health is the node's, and needs an environment"
+        raise InputError("cannot test health with python", cause=cause, hint="leave one out")
     only, data = _words(only), _path(data)
     if python is None:
         environment = open_environment(_reference(env))
-        findings = _smoke.smoke(environment, only=only, device=device, data=data)
+        findings = _smoke.smoke(environment, only=only, device=device, data=data, health=health)
     else:
         from gpu_env.operations.programs.smoke_frameworks import smoke_frameworks
 
         where = (_expanded(python), _reference(env), Reporter())
         findings = smoke_frameworks(*where, only=only, device=device, data=data)
-    if report:
-        write_junit(report, environment.name if python is None else os.fspath(python), findings)
+    findings = [*counted_gpus(expect_gpus), *findings]
+    reports.write(environment.name if python is None else os.fspath(python), findings)
     return findings
 
 

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from gpu_env.activation.modules.publish import write_modules
+from gpu_env.activation.modules.publish import Choices, write_modules
 from gpu_env.model.reporter import Reporter
 from tests.support.cli import PROGRAM
 from tests.support.driver import stand_in_driver
@@ -34,7 +34,7 @@ NODES = [
 
 @pytest.fixture
 def modules(prefixes, tmp_path):
-    write_modules(tmp_path / "it's modules", None, Reporter())
+    write_modules(tmp_path / "it's modules", Choices(), Reporter())
     return tmp_path / "it's modules"
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from gpu_env.activation.modules.modulefiles import modulefiles
-from gpu_env.activation.modules.publish import write_modules
+from gpu_env.activation.modules.publish import Choices, write_modules
 from gpu_env.activation.owned import write_all
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix.record import load
@@ -25,7 +25,7 @@ STARTS = {
 
 @pytest.fixture
 def modules(prefixes, tmp_path):
-    write_modules(tmp_path / "modules", None, Reporter())
+    write_modules(tmp_path / "modules", Choices(), Reporter())
     return tmp_path / "modules"
 
 

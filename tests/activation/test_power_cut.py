@@ -8,7 +8,7 @@ import pytest
 
 import gpu_env
 from gpu_env.activation.link import link
-from gpu_env.activation.modules.publish import write_modules
+from gpu_env.activation.modules.publish import Choices, write_modules
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix.cut_files import power_cut_damage
 from gpu_env.prefix.shells.scripts import CUT_FILE_CHECK
@@ -53,7 +53,7 @@ def test_every_way_in_refuses_until_the_repair(
 ):
     venv = Venv(tmp_path / "venv")
     link(venv.root, str(installed))
-    write_modules(tmp_path / "modules", None, Reporter())
+    write_modules(tmp_path / "modules", Choices(), Reporter())
     cut(installed / LIBRARY)
 
     for command in (["run", "true"], ["run", "--env", "auto", "true"], ["activate"]):

@@ -179,7 +179,8 @@ def test_our_gcc_links_the_systems_libraries(cli, tmp_path):
     if not os.path.exists("/usr/include/zlib.h"):
         pytest.skip("needs zlib's header")
     install(cli, "cu130", "compiler,gcc")
-    source = '#include <stdio.h>\n#include <zlib.h>\nint main() { printf("%lx", crc32(0, (Bytef*)"a", 1)); }'  # noqa: E501
+    source = "#include <stdio.h>\n#include <zlib.h>\n"
+    source += 'int main() { printf("%lx", crc32(0, (Bytef *) "a", 1)); }'
     for compiler, name in (("gcc", "a.c"), ("nvcc", "a.cu")):
         (tmp_path / name).write_text(source)
         cli("run", compiler, name, "-lz")

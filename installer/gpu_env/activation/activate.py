@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpu_env.activation.auto import choose
+from gpu_env.activation.default_fit import warning_for
 from gpu_env.activation.formats import FORMATS
 from gpu_env.compat import rules as compat
 from gpu_env.compat.choice import USED, choose_driver, has_compat
@@ -32,7 +33,10 @@ def select(reference: str | None, reporter: Reporter) -> str:
 
 def _chosen(reference: str | None, reporter: Reporter) -> str:
     if not is_auto(reference):
-        return locate(reference)
+        prefix = locate(reference)
+        if misfit := warning_for(reference, prefix):
+            reporter.warn(misfit)
+        return prefix
     environments = [*load_of_sites(reporter), *load_installed(reporter)]
     if not environments:
         raise InputError(

@@ -8,13 +8,14 @@ import os
 from contextlib import suppress
 from hashlib import sha256
 
+from gpu_env.activation.stamps import machine_key, stamps_of
 from gpu_env.activation.start import Start
 from gpu_env.prefix.registry import home
 from gpu_env.system.projects import LOCK, PYPROJECT, PYTHON_MANAGERS, SETTINGS, folders_upwards
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
+    from collections.abc import Iterator, Sequence
 
 _FORMAT = 1
 _VARIABLES = (
@@ -23,7 +24,6 @@ _VARIABLES = (
     *("VIRTUAL_ENV", "CONDA_", "MAMBA_", "UV_", "POETRY_", "PDM_", "PIPENV_", "HATCH_", "PIXI_"),
 )
 _MARKS = (SETTINGS, PYPROJECT, LOCK, ".python-version", ".Rprofile")
-_NVIDIA_CARDS = "/sys/bus/pci/drivers/nvidia"
 
 
 class Basis:
@@ -116,46 +116,3 @@ def _is_among(nodes: list[str]) -> bool:
     from gpu_env.system.machine import node_name
 
     return node_name() in nodes
-
-
-def stamps_of(paths: "Iterable[str]") -> dict[str, object]:
-    """A path may hold `/*`, and then stands for the names that match."""
-    return {path: _matches(path) if "/*" in path else _stamp(path) for path in paths}
-
-
-def _stamp(path: str) -> list[int]:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return []
-    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode]
-
-
-def _matches(pattern: str) -> list[object]:
-    """The folders that end as `FOLDER/*END` says, or that hold the file of `FOLDER/*/FILE`."""
-    folder, _, end = pattern.rpartition("/*")
-    try:
-        with os.scandir(folder or "/") as entries:
-            names = sorted(entry.name for entry in entries if entry.is_dir())
-    except OSError:
-        names = []
-    if end.startswith("/"):
-        return [_stamp(pattern), *(n for n in names if os.path.exists(f"{folder}/{n}{end}"))]
-    return [_stamp(pattern), *(name for name in names if name.endswith(end))]
-
-
-def machine_key() -> list[object]:
-    """Nodes with the same driver, GPUs and system share their answers."""
-    try:
-        cards = (name for name in os.listdir(_NVIDIA_CARDS) if ":" in name)
-        paths = [
-            "/sys/module/nvidia/version",
-            *(f"{_NVIDIA_CARDS}/{card}/device" for card in cards),
-        ]
-        facts = set()
-        for path in paths:
-            with open(path, "rb") as file:
-                facts.add(file.read())
-    except OSError:
-        return [os.uname().nodename, _stamp("/etc/ld.so.cache")]
-    return [sorted(facts), os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION")]

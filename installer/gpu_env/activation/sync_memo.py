@@ -11,7 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from gpu_env.activation.memo import machine_key, stamps_of
+from gpu_env.activation.stamps import machine_key, stamps_of
 from gpu_env.prefix.registry import home
 from gpu_env.system.files import make_folders, write_text
 

@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable
+from email.message import Message
 from email.parser import HeaderParser
 from pathlib import Path, PurePosixPath
 
@@ -76,9 +77,12 @@ def library_names(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(n for n in names if _LIBRARY.fullmatch(n) and fields.FILENAME.matches(n)))
 
 
+def metadata(archive: zipfile.ZipFile) -> Message:
+    return HeaderParser().parsestr(_metadata(archive, "METADATA"))
+
+
 def requirements(archive: zipfile.ZipFile) -> list[Requirement]:
-    headers = HeaderParser().parsestr(_metadata(archive, "METADATA"))
-    return [Requirement(line) for line in headers.get_all("Requires-Dist", [])]
+    return [Requirement(line) for line in metadata(archive).get_all("Requires-Dist", [])]
 
 
 def _components(requirement: Requirement) -> list[str]:

@@ -5,22 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from gpu_env.model.errors import InputError
 from gpu_env.model.finding import Finding
 from gpu_env.system.files import make_folders, write_text
 
 _ELEMENTS = {"fail": "failure", "skip": "skipped"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-def check_junit_path(path: Path) -> None:
-    """Call this before the checks run, so that their results are not lost."""
-    if path.exists() and not path.is_file():
-        raise InputError(
-            f"cannot write JUnit XML to {path}",
-            cause="it is not a regular file",
-            hint="name a file, as in --junit smoke.xml",
-        )
 
 
 def write_junit(path: Path, suite_name: str, findings: Sequence[Finding]) -> None:

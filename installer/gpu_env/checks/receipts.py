@@ -37,7 +37,7 @@ def record(
     all_devices: bool,
 ) -> None:
     """Write this node's receipt, if there is anywhere to write it."""
-    old = _readable(environment, _file_name())
+    old = _readable(folders(environment.prefix), _file_name())
     watched = set(old.conditions.host_libraries if old else ())
     if environment.plan.traits.uses_host_opencl:
         watched |= {finding.library for finding in findings if finding.library and finding.device}
@@ -56,26 +56,31 @@ def record(
             break
 
 
-def proof_state(environment: Environment, host: Host) -> tuple[str, str]:
-    """One of "proven", "failed", "unproven" and "stale" for this node, and why."""
+def proof_state(environment: Environment, host: Host, site: str | None = None) -> tuple[str, str]:
+    """One of "proven", "failed", "unproven" and "stale" for this node, and why.
+
+    For a `site`'s environment, the admin's receipts count too.
+    """
+    places = folders(environment.prefix, site)
     try:
-        receipt = _latest(environment)
+        receipt = _latest(places, _file_name())
     except BadReceipt as error:
         return "unproven", f"{error}; run `gpu-env smoke`"
     state, reason = "unproven", "`gpu-env smoke` has not run on this host"
     now = _conditions(environment, host, receipt.conditions.host_libraries if receipt else ())
     if receipt:
         state, reason = proof.state(receipt, now, cpu_kind=environment.plan.traits.computes_on_cpu)
-    return state, reason + _other_nodes(environment, now) if state == "unproven" else reason
+    return state, reason + _other_nodes(places, now) if state == "unproven" else reason
 
 
 def failures(environment: Environment) -> list[Finding]:
     """What failed when this node last checked it, whatever has changed since."""
-    return _failures(_readable(environment, _file_name()))
+    return _failures(_readable(folders(environment.prefix), _file_name()))
 
 
 def failed_nodes(environment: Environment) -> list[str]:
-    receipts = (_readable(environment, name) for name in sorted(_file_names(environment)))
+    places = folders(environment.prefix)
+    receipts = (_readable(places, name) for name in sorted(_file_names(places)))
     return [receipt.host for receipt in receipts if receipt and _failures(receipt)]
 
 
@@ -108,11 +113,11 @@ def _stamp(path: str) -> str:
     return f"{status.st_size} bytes at {int(status.st_mtime)}"
 
 
-def _other_nodes(environment: Environment, now: Conditions) -> str:
+def _other_nodes(places: Sequence[Path], now: Conditions) -> str:
     """What a login node can know: how the same files fared on the nodes that have GPUs."""
     nodes: dict[str, list[str]] = {"proven": [], "failed": []}
-    for name in sorted(_file_names(environment) - {_file_name()}):
-        if other := _readable(environment, name):
+    for name in sorted(_file_names(places) - {_file_name()}):
+        if other := _readable(places, name):
             there = replace(
                 other.conditions, libraries=now.libraries, changed_files=now.changed_files
             )
@@ -129,15 +134,15 @@ def _file_name() -> str:
     return f"{quote(os.fsencode(machine.node_name()), safe='')}.json"
 
 
-def folders(prefix: Path) -> list[Path]:
+def folders(prefix: Path, site: str | None = None) -> list[Path]:
     """In GPU_ENV_HOME, and for when that is a colleague's and read-only, in the user's state."""
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     key = hashlib.sha256(os.fsencode(prefix)).hexdigest()[:16]
-    return [Path(base, "receipts", key) for base in (home(), Path(state, "gpu-env"))]
+    return [Path(base, "receipts", key) for base in (home(), Path(state, "gpu-env"), site) if base]
 
 
-def _file_names(environment: Environment) -> set[str]:
-    return {path.name for folder in folders(environment.prefix) for path in _list(folder)}
+def _file_names(places: Sequence[Path]) -> set[str]:
+    return {path.name for folder in places for path in _list(folder)}
 
 
 def _list(folder: Path) -> list[Path]:
@@ -147,14 +152,14 @@ def _list(folder: Path) -> list[Path]:
         return []
 
 
-def _latest(environment: Environment, name: str | None = None) -> Receipt | None:
-    paths = [folder / (name or _file_name()) for folder in folders(environment.prefix)]
+def _latest(places: Sequence[Path], name: str) -> Receipt | None:
+    paths = [folder / name for folder in places]
     receipts = [read_receipt(path) for path in paths if os.path.isfile(path)]
     return max(receipts, key=lambda receipt: receipt.time, default=None)
 
 
-def _readable(environment: Environment, name: str) -> Receipt | None:
+def _readable(places: Sequence[Path], name: str) -> Receipt | None:
     try:
-        return _latest(environment, name)
+        return _latest(places, name)
     except BadReceipt:
         return None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpu_env.checks import receipts
 from gpu_env.checks.backend import Backend, SmokeRequest
+from gpu_env.checks.health import IDS as HEALTH_IDS
 from gpu_env.checks.proof import computing_devices
 from gpu_env.host.detect import detect_host
 from gpu_env.model.environment import Environment
@@ -48,21 +49,40 @@ def smoke(
     only: Sequence[str] = (),
     device: str | None = None,
     data: Path | None = None,
+    health: bool = False,
 ) -> list[Finding]:
-    """Run the checks in `only`, or all, on the devices that match `device`, or on all."""
+    """Run the checks in `only`, or all, on the devices that match `device`, or on all.
+
+    Those of `health` speak of the node and not of the environment, so no receipt keeps them.
+    """
     backend = _BACKENDS[environment.plan.family]()
-    _refuse_unknown(only, backend.check_ids, environment)
+    _refuse_unknown(only, [*backend.check_ids, *HEALTH_IDS], environment)
     known = [id for id in backend.check_ids if id not in backend.unmentioned(environment.plan)]
     if data and (invalid := _check_data(data)):
         return [invalid]
+    of_health = [id for id in HEALTH_IDS if id in only] or (list(HEALTH_IDS) if health else [])
+    ids = [id for id in only if id not in HEALTH_IDS] if only else known
 
     with Pool() as pool:
         host = pool.submit(detect_host).result
-        findings = backend.run(SmokeRequest(environment, only or known, device, data, host))
+        request = SmokeRequest(environment, ids, device, data, host)
+        # First, since the other checks would make a GPU look busy.
+        measured = _health(replace(request, ids=of_health)) if of_health else []
+        findings = backend.run(request) if ids else []
     findings = [_excused(finding, environment) for finding in findings]
-    all_checks = not only or set(only) >= set(known)
-    receipts.record(environment, host(), findings, all_checks=all_checks, all_devices=not device)
+    if ids:
+        all_checks = set(ids) >= set(known)
+        receipts.record(
+            environment, host(), findings, all_checks=all_checks, all_devices=not device
+        )
+    findings += (_excused(finding, environment) for finding in measured)
     return [addressed(finding, environment) for finding in findings]
+
+
+def _health(request: SmokeRequest) -> list[Finding]:
+    from gpu_env.checks.health.run import run_health  # It imports NumPy.
+
+    return run_health(request)
 
 
 def exit_code(findings: Sequence[Finding], *, cpu_ok: bool) -> int:

@@ -5,6 +5,7 @@ Job scripts call it once for each task, and importing click would treble its cos
 
 import sys
 
+from gpu_env.activation.default_fit import warning_for
 from gpu_env.activation.launch import launch
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.prefix.locate import locate
@@ -25,7 +26,10 @@ def try_run(arguments: list[str]) -> None:
     if not rest or rest[0].startswith("-"):
         return
     try:
-        launch(locate(reference), rest)
+        prefix = locate(reference)
+        if sys.stderr and (warning := warning_for(reference, prefix)):
+            print(f"warning: {warning}", file=sys.stderr, flush=True)
+        launch(prefix, rest)
     except (GpuEnvError, OSError):
         return
 

@@ -21,7 +21,7 @@ def _smoke(reference: str) -> list[Finding]:
     from gpu_env.prefix.record import open_environment
 
     try:
-        return smoke(open_environment(select(reference, Reporter())))
+        return smoke(open_environment(select(reference, Reporter())), health=True)
     except GpuEnvError as error:
         return [Finding("node-failed", "fail", f"{error.message}: {error.cause}", error.steps)]
 

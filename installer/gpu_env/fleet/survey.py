@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpu_env.catalog.kinds import load_catalog
 from gpu_env.fleet.cover import merge
+from gpu_env.fleet.outliers import with_slow_nodes
 from gpu_env.fleet.records import Fleet, Node, Selection
 from gpu_env.fleet.reports import read_report
 from gpu_env.fleet.slurm.jobs import Job, explain_failure, run_jobs
@@ -50,7 +51,7 @@ def survey(
             ready.append(node)
     results = run_jobs(job, ready, parallel, reporter)
     rows += [_row(job, node, done) for node, done in results.items()]
-    return merge(catalog, rows)
+    return merge(catalog, with_slow_nodes(rows))
 
 
 def _row(job: Job, node: SlurmNode, done: Finished) -> Node:

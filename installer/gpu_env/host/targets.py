@@ -54,6 +54,12 @@ def describe(target: Target, *, thorough: bool = False) -> tuple[Host, ...]:
     return (replace(host, glibc=flags.glibc or host.glibc),)
 
 
+def with_driver(host: Host, driver: str) -> Host:
+    """The same machine, after an upgrade."""
+    version = parse_driver(driver)
+    return replace(host, driver=version, cuda=cuda_for_driver(version))
+
+
 def _read_flags(target: Target) -> Host:
     gpus, of_amd = [], {}
     for text in (part for given in target.archs for part in re.split("[,;]", given)):

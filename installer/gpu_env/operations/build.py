@@ -40,7 +40,7 @@ def build(
             if " " in os.path.realpath(prefix) and (plan.wheel("tools") or plan.wheel("nsight")):
                 reporter.warn("compute-sanitizer and ncu need a --prefix with no space in its path")
             name = _choose_name(plan, where, prefix, old, reporter)
-            at = None if where.as_default else names.installed_at(name) or registry.NEVER_DEFAULT
+            at = _place_in_order(name, old, plan, where)
             # An unreadable record suggests a power cut, which may have hit the store too.
             suspect = old is None and managed.current() is not None
             if (
@@ -69,6 +69,17 @@ def build(
         else:
             reporter.warn(f"{registry.home()} is not writable, so use --env {prefix}, not a name")
     return environment, downloaded
+
+
+def _place_in_order(
+    name: str, old: Environment | None, plan: Plan, where: Destination
+) -> int | None:
+    """The time for its name. None is now: only a new environment becomes the last installed."""
+    at = names.installed_at(name)
+    if not where.as_default:
+        return at or registry.NEVER_DEFAULT
+    is_known = old and old.plan.kind == plan.kind and at != registry.NEVER_DEFAULT
+    return at if is_known else None
 
 
 def _choose_prefix(plan: Plan, where: Destination) -> Path:

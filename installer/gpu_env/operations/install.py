@@ -1,5 +1,6 @@
 """Resolve, fetch, wire, smoke."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from gpu_env.model.steps import lead, ours
 from gpu_env.operations.adding import plan_addition
 from gpu_env.operations.build import build
 from gpu_env.operations.plan import choose_plan
+from gpu_env.prefix import registry
 from gpu_env.prefix.names import env_option
+from gpu_env.prefix.workspace import hold_home
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ def install(
         )
     sources = replace(sources, programs=choice.binaries)
     environment, downloaded = build(plan, where, sources, reporter, add=not lock)
+    if os.path.isdir(registry.publications_folder()):
+        from gpu_env.activation.modules.following import follow  # Slow to import.
+
+        with hold_home(reporter, sweep=False):
+            follow(reporter)
     findings = run_checks(environment, target, reporter) if prove else []
     return Installation(environment, downloaded, tuple(findings), plan.warnings)
 

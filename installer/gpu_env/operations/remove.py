@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpu_env.activation.modules.following import folders, follow
 from gpu_env.activation.uses import JOB, Use, uses_of
 from gpu_env.checks import receipts
 from gpu_env.model.errors import GpuEnvError, InputError
@@ -13,11 +14,13 @@ from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.steps import Say, say
 from gpu_env.model.wording import listed, size
+from gpu_env.operations.default import release
 from gpu_env.prefix import locate, names, registry, sites
 from gpu_env.prefix.foreign import foreign_file
 from gpu_env.prefix.generations import ManagedPrefix, has_hidden_folder, is_removed
 from gpu_env.prefix.jobs import Jobs
 from gpu_env.prefix.keeping import reason_to_keep
+from gpu_env.prefix.use_records import MODULES
 from gpu_env.prefix.workspace import hold_home, hold_prefix
 from gpu_env.system.files import check_deletable, disk_use, remove_if_empty
 from gpu_env.system.mounts import is_on_network
@@ -40,6 +43,7 @@ def remove(reference: str, reporter: Reporter, *, force: bool = False) -> Remove
                 kept = _delete(managed, reference, reporter, force=force)
             remove_if_empty(managed.hidden)
         if home.writable:
+            release(prefix, reporter)
             if kept and is_custom:
                 names.remember_removed(prefix)
             else:
@@ -47,6 +51,7 @@ def remove(reference: str, reporter: Reporter, *, force: bool = False) -> Remove
             if is_custom or not is_removed(prefix):
                 names.unregister(prefix)
             receipts.forget(prefix)
+            follow(Reporter())  # For a prefix that was already gone.
     return Removed(prefix, disk_use(kept))
 
 
@@ -96,6 +101,13 @@ def _delete(
 
 def _check_uses(prefix: Path, reference: str, reporter: Reporter, *, force: bool) -> None:
     uses = uses_of([prefix])[prefix]
+    following = folders(Reporter())
+    others = [use for use in uses if not (use.kind == MODULES and use.path in following)]
+    if others and not force:
+        raise _refusal(reference, others)
+    if others != uses:
+        follow(reporter, leaving=prefix)
+        uses = uses_of([prefix])[prefix]
     if uses and not force:
         raise _refusal(reference, uses)
     for use in uses:

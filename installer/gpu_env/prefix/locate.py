@@ -4,6 +4,7 @@ import os
 
 from gpu_env.model.errors import GpuEnvError, InputError, our_command
 from gpu_env.model.prefix_paths import RECORD, is_environment
+from gpu_env.prefix import default_file
 from gpu_env.prefix.cut_files import INSTALL_AGAIN, cut_cause, cut_file
 from gpu_env.prefix.project_environment import project_environment
 from gpu_env.prefix.registry import (
@@ -17,7 +18,17 @@ from gpu_env.prefix.registry import (
 
 
 def default() -> str:
-    """The last installed. If that cannot be reached, an older one must not take its place."""
+    """The one that is set, or else the last installed, or else a site's.
+
+    If that cannot be reached, another must not take its place.
+    """
+    if chosen := default_file.read(home()):
+        try:
+            return locate(chosen)
+        except InputError as error:
+            hint = our_command("default", "--unset", when="set another with `gpu-env default`, or")
+            message = f"cannot reach the default environment, {chosen}"
+            raise InputError(message, cause=error.cause, hint=hint) from error
     links = links_in(names_folder())
     for _, name, prefix in (link for link in reversed(links) if link[0] != NEVER_DEFAULT):
         if is_environment(prefix):
@@ -36,9 +47,9 @@ def default() -> str:
     from gpu_env.prefix import sites
 
     for site in sites.reach():
-        if site.trouble:
+        if trouble := site.trouble or site.lost_default:
             hint = our_command("install", when="try again when it is back, or for one of your own,")
-            raise InputError("cannot reach the default environment", cause=site.trouble, hint=hint)
+            raise InputError("cannot reach the default environment", cause=trouble, hint=hint)
         if site.default:
             return site.default
     if names := [name for time, name, _ in links if time == NEVER_DEFAULT]:

@@ -23,6 +23,11 @@ def packages_folder() -> str:
     return f"{home()}/packages"
 
 
+def publications_folder() -> str:
+    """Holds a record of each folder of modules that follows this home."""
+    return f"{home()}/published"
+
+
 def names_folder() -> str:
     """Holds a link per name: the prefix itself, or an absolute link to a custom prefix."""
     return os.path.join(home(), "envs")

@@ -10,7 +10,7 @@ from functools import partial
 from gpu_env.model.errors import InputError
 from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.reporter import Reporter
-from gpu_env.prefix import registry
+from gpu_env.prefix import default_file, registry
 from gpu_env.settings.load import load_one
 from gpu_env.store.entries import FOLDER_NAME
 from gpu_env.system.patience import answers_within
@@ -29,6 +29,8 @@ class Site:
     """Why it cannot be used now."""
     is_own: bool = False
     """Whether it is the user's own home under another path."""
+    lost_default: str | None = None
+    """Why the default that its admin has set cannot be used."""
 
 
 _unanswered: set[str] = set()
@@ -80,7 +82,18 @@ def _read(home: str) -> Site:
         return Site(home, trouble=f"the site {home} cannot be read: {error.strerror}")
     links = [link for link in registry.links_in(f"{home}/envs") if is_environment(link[2])]
     defaults = [prefix for at, _, prefix in links if at != registry.NEVER_DEFAULT]
-    return Site(home, {name: prefix for _, name, prefix in links}, next(reversed(defaults), None))
+    environments = {name: prefix for _, name, prefix in links}
+    try:
+        chosen = default_file.read(home)
+    except InputError as error:
+        return Site(home, environments, lost_default=f"{error.message}: {error.cause}")
+    if not chosen:
+        return Site(home, environments, next(reversed(defaults), None))
+    if chosen in environments or (os.path.isabs(chosen) and is_environment(chosen)):
+        return Site(home, environments, environments.get(chosen, chosen))
+    return Site(
+        home, environments, lost_default=f"{chosen}, which the site {home} has set, is gone"
+    )
 
 
 def _timeout() -> float:

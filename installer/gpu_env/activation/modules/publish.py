@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpu_env.activation import owned
@@ -17,7 +17,8 @@ from gpu_env.model.errors import InputError
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.steps import Say, ours
 from gpu_env.model.wording import listed
-from gpu_env.prefix import use_records
+from gpu_env.prefix import default_file, use_records
+from gpu_env.prefix.generations import real_prefix
 from gpu_env.prefix.names import check_name
 from gpu_env.prefix.record import open_environment
 from gpu_env.prefix.registry import home
@@ -25,23 +26,34 @@ from gpu_env.prefix.registry import home
 _BREAKS_TCSH = "!{["
 
 
+@dataclass(frozen=True)
+class Choices:
+    default: str | None = None
+    chosen: tuple[str, ...] = ()
+    """Names or prefixes. With none, all that are installed."""
+    naming: Naming = OWN_NAMING
+    without: tuple[str, ...] = ()
+    """Real prefixes."""
+
+
 def write_modules(
-    folder: Path,
-    default: str | None,
-    reporter: Reporter,
-    chosen: Sequence[str] = (),
-    naming: Naming = OWN_NAMING,
+    folder: Path, choices: Choices, reporter: Reporter, *, is_following: bool = False
 ) -> tuple[list[Path], list[Path], str]:
-    """Returns the files written, the stale files removed, and the default's name."""
-    environments = _published(folder, chosen, naming, reporter)
-    if default and default not in environments:
+    """Returns the files written, the stale files removed, and the default's name.
+
+    When it `is_following` the home, what the choices name may be gone.
+    """
+    naming, default = choices.naming, choices.default
+    environments = _published(folder, _offered(choices, reporter, is_following), choices, reporter)
+    if default and default not in environments and not is_following:
         raise InputError(
             f"cannot make {default} the default",
             cause="no environment with a module has that name",
             hint=f"choose among: {listed(environments) or 'none yet'}",
         )
     every = list(environments.values())
-    default = default or (most_complete(every).name if every else "")
+    named = [name for name in (default, default_file.read(home())) if name in environments]
+    default = next(filter(None, named), most_complete(every).name if every else "")
     texts = modulefiles(every, environments[default], naming) if default else {}
     # Modules written from another GPU_ENV_HOME are not stale, although this one lacks them.
     stamp = f"{owned.STAMP} Home {hashlib.sha256(os.fsencode(home())).hexdigest()[:12]}."
@@ -51,7 +63,7 @@ def write_modules(
     stale = [
         path for path in filter(owned.is_ours, readable) if stamp.encode() in path.read_bytes()
     ]
-    if not files and not stale:
+    if not (files or stale or is_following):
         raise InputError(
             "there are no modulefiles to write",
             cause="no environment that can have one is installed",
@@ -79,12 +91,24 @@ def record_modules(folder: Path, reporter: Reporter) -> None:
     use_records.record(use_records.MODULES, folder, prefixes, reporter)
 
 
+def _offered(choices: Choices, reporter: Reporter, is_following: bool) -> list[Environment]:
+    environments = [] if choices.chosen else load_installed(reporter)
+    for reference in dict.fromkeys(choices.chosen):
+        try:
+            environments.append(_named(reference))
+        except InputError:
+            if not is_following:
+                raise
+    return [e for e in environments if real_prefix(str(e.prefix)) not in choices.without]
+
+
 def _published(
-    folder: Path, chosen: Sequence[str], naming: Naming, reporter: Reporter
+    folder: Path, offered: Sequence[Environment], choices: Choices, reporter: Reporter
 ) -> dict[str, Environment]:
+    chosen, naming = choices.chosen, choices.naming
     environments: dict[str, Environment] = {}
     versions: dict[str, Environment] = {}
-    for environment in map(_named, dict.fromkeys(chosen)) if chosen else load_installed(reporter):
+    for environment in offered:
         name, version = environment.name, naming.version(environment)
         if reason := _unfit(environment, version):
             reporter.warn(f"{name} gets no module: {reason}; `gpu-env activate` still serves it")

@@ -26,7 +26,9 @@ SECTION = Section.CLUSTERS
 @click.option("--exclude", metavar="LIST", help="Leave out these nodes.")
 @click.option("--nodes", metavar="N", help="At most this many nodes, idle ones first.")
 @click.option("--gres", metavar="GRES", help="What each job asks for, such as gpu:1.")
-@click.option("--smoke", is_flag=True, help="Also test an environment on each node.")
+@click.option(
+    "--smoke", is_flag=True, help="Also test an environment and the GPUs' health on each node."
+)
 @options.env
 @options.manifests
 @click.option(

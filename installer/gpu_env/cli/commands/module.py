@@ -26,7 +26,7 @@ SECTION = Section.CLUSTERS
     "--default",
     metavar="NAME",
     help="The environment that gpu-env/auto loads on a node with no GPU. "
-    "Default: the last installed of the most complete.",
+    "Default: the one set with `gpu-env default`, or the last installed of the most complete.",
 )
 @click.option(
     "--env",
@@ -61,10 +61,12 @@ def command(
 ) -> None:
     """Write modulefiles for Lmod and Environment Modules.
 
-    Each environment gets one, and gpu-env/auto chooses among them on the node that loads it.
+    Each environment gets one, and gpu-env/auto chooses among them on the node that loads it. The
+    folder then follows `install`, `remove` and `default` by itself.
     """
+    from gpu_env.activation.modules.following import Publication, keep_out, remember
     from gpu_env.activation.modules.naming import OWN_NAMING, Naming
-    from gpu_env.activation.modules.publish import write_modules
+    from gpu_env.activation.modules.publish import Choices, write_modules
     from gpu_env.activation.modules.withdraw import withdraw
     from gpu_env.cli.progress import reporter
     from gpu_env.prefix.locate import locate
@@ -75,10 +77,13 @@ def command(
         raise click.UsageError("--without cannot be used with --default, --env or --name")
     with reporter() as terminal:
         if without is None:
-            written, removed, default = write_modules(folder, default, terminal, chosen, naming)
+            choices = Choices(default, chosen, naming)
+            written, removed, default = write_modules(folder, choices, terminal)
+            remember(Publication(folder, choices), terminal)
         else:
             prefix = without if os.sep in without else registered().get(without) or locate(without)
             written, removed = withdraw(folder, prefix, terminal)
+            keep_out(folder, prefix, terminal)
     if as_json:
         output.print_json({"files": list(map(str, written)), "removed": list(map(str, removed))})
         return

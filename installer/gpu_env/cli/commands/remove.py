@@ -17,8 +17,9 @@ SECTION = Section.MANAGE
 def command(name: str, force: bool, as_json: bool) -> None:
     """Delete an environment, given its name or its folder.
 
-    It refuses while a venv, a project, a module or a running job uses the environment. On a network
-    file system the files stay for jobs on other nodes, until `gc` frees them.
+    It refuses while a venv, a project or a running job uses the environment. Modules that you have
+    published follow. On a network file system the files stay for jobs on other nodes, until `gc`
+    frees them.
     """
     from gpu_env.operations.remove import remove
 

@@ -31,6 +31,19 @@ SECTION = Section.INSTALL
     help="Also compute with each framework of this venv, python or Rscript.",
 )
 @click.option("--data", type=options.PATH, metavar="DIR", help="A folder with your MNIST files.")
+@click.option("--health", is_flag=True, help="Also test that each GPU is whole and at full speed.")
+@click.option(
+    "--expect-gpus",
+    type=click.IntRange(0, 1024),
+    metavar="N",
+    help="Fail unless the driver offers this many GPUs.",
+)
+@click.option(
+    "--reason", is_flag=True, help="Print only a line to drain the node with, if a check failed."
+)
+@click.option(
+    "--prometheus", type=options.PATH, metavar="FILE", help="Also write Prometheus' text format."
+)
 @click.option("--junit", type=options.PATH, metavar="FILE", help="Also write JUnit XML.")
 @click.option("--cpu-ok", is_flag=True, help="Exit 0 where only a CPU OpenCL device computed.")
 @options.verbose
@@ -41,6 +54,10 @@ def command(
     device: str | None,
     python: Path | None,
     data: Path | None,
+    health: bool,
+    expect_gpus: int | None,
+    reason: bool,
+    prometheus: Path | None,
     junit: Path | None,
     cpu_ok: bool,
     verbose: bool,
@@ -50,12 +67,15 @@ def command(
 
     Exits 1 where a check failed, and 5 where nothing computed on a GPU.
     """
-    from gpu_env.checks.junit import check_junit_path, write_junit
+    from gpu_env.checks.monitoring import drain_reason
+    from gpu_env.checks.reports import Reports, counted_gpus
     from gpu_env.checks.smoke import NOTHING_COMPUTED, exit_code, smoke
     from gpu_env.prefix.record import open_environment
 
-    if junit:
-        check_junit_path(junit)
+    if health and python:
+        raise click.UsageError("--health tests the node, so run it without --python")
+    reports = Reports(junit, prometheus)
+    reports.check_paths()
     device = (device or "").strip() or None
     if python:
         from gpu_env.operations.programs.smoke_frameworks import smoke_frameworks
@@ -65,13 +85,17 @@ def command(
         name = str(python)
     else:
         environment = open_environment(env)
-        findings, name = smoke(environment, only=only, device=device, data=data), environment.name
-    if not as_json:
+        findings = smoke(environment, only=only, device=device, data=data, health=health)
+        name = environment.name
+    findings = [*counted_gpus(expect_gpus), *findings]
+    line = drain_reason(findings)
+    if not (as_json or reason):
         output.print_checks(findings, verbose=verbose)
-    if junit:
-        write_junit(junit, name, findings)
+    if line and not as_json and (reason or health or expect_gpus is not None):
+        click.echo(line if reason else f"reason to drain: {line}")
+    reports.write(name, findings, cpu_ok=cpu_ok)
     if as_json:
-        output.print_json({"findings": [finding.to_json() for finding in findings]})
+        output.print_json({"findings": [found.to_json() for found in findings], "reason": line})
 
     code = exit_code(findings, cpu_ok=cpu_ok)
     if code == NOTHING_COMPUTED:

@@ -13,6 +13,7 @@ from gpu_env.model.steps import Say, lead, ours
 from gpu_env.operations.export import writing
 from gpu_env.operations.export.parts import TIME
 from gpu_env.operations.export.selection import for_programs
+from gpu_env.operations.sbom import export_files
 from gpu_env.prefix import names, record
 from gpu_env.prefix.shells.scripts import launcher
 from gpu_env.prefix.wiring import file_of, generated
@@ -45,6 +46,7 @@ def export(
         )
     texts = generated(part.plan, destination, [*files, *part.links])
     links = {path: target for path, target in sorted(part.links.items()) if path not in texts}
+    texts |= export_files(replace(part, name=part.plan.kind))
     texts[LAUNCHER] = launcher([*files, *links, *texts])
     files |= {path: file_of(text) for path, text in texts.items()}
     exported = Environment(

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpu_env.activation.memo import Basis, stamps_of
+from gpu_env.activation.memo import Basis
+from gpu_env.activation.stamps import stamps_of
 from gpu_env.activation.start import Start
 from gpu_env.checks import receipts
 from gpu_env.model.environment import Environment

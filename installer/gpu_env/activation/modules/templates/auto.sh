@@ -1,12 +1,15 @@
 # @STAMP@
 # Chooses as `gpu-env run --env auto` does, with no Python.
 # Prints the prefix, or an empty line where none fits; then a note for the user, if there is one.
+# Given a prefix, it prints only a note, and only if that environment cannot run here.
 set -f
+asked=${1-}
 exec 2> /dev/null < /dev/null
 LC_ALL=C PATH=$PATH:/usr/bin:/bin:/usr/lib/wsl/lib
 export LC_ALL PATH
 
 take_default() {
+  [ -z "$asked" ] || exit 0
   printf '%s\n%s, so it takes the default, %s\n' @DEFAULT_PREFIX@ "$1" @DEFAULT_NAME@
   exit 0
 }
@@ -78,8 +81,14 @@ fits() {
 
 # Prefix, name, what `fits` takes, then the version and the CUDA of its forward-compatibility driver.
 consider() {
+  [ "${asked:-$1}" = "$1" ] || return 0
   driver=$own_driver cuda=$own_cuda
   if [ -n "$8" ] && /bin/sh "$1/compat/choose.sh" "$1" @PYTHON@; then driver=$8 cuda=$9; fi
+  if [ -n "$asked" ]; then
+    fits "$3" "$4" "$5" "$6" "$7" ||
+      printf '%s cannot run on this node (driver %s); `gpu-env list` says why\n' "$2" "$own_driver"
+    exit 0
+  fi
   fits "$3" "$4" "$5" "$6" "$7" || return
   if at_least "${cuda:-$3}" "$3"; then
     printf '%s\n' "$1"
@@ -108,4 +117,5 @@ note="no installed environment fits this node (driver $own_driver); see \`gpu-en
 
 # The most complete first, and of those the newest.
 @CANDIDATES@
+[ -z "$asked" ] || exit 0
 printf '%s\n%s\n' "$chosen" "$note"

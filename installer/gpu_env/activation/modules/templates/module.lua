@@ -24,8 +24,9 @@ local function quoted(text)
   return "'" .. text:gsub("'", "'\\''") .. "'"
 end
 
+local script = quoted(pathJoin(dirname(myFileName()), ".auto.sh"))
+
 local function choose()
-  local script = quoted(pathJoin(dirname(myFileName()), ".auto.sh"))
   local chosen, note = subprocess("/bin/sh " .. script):match("^([^\n]*)\n?([^\n]*)")
   if chosen == "" then LmodError("gpu-env/auto: " .. note) end
   if note ~= "" then LmodMessage("gpu-env/auto: " .. note) end
@@ -62,7 +63,12 @@ local were_set, were_empty = names("GPU_ENV_MODULE_SET"), names("GPU_ENV_MODULE_
 if unloading then
   prefix = os.getenv("GPU_ENV_MODULE") or prefix
 elseif mode() == "load" then
-  if automatic then prefix = choose() end
+  if automatic then
+    prefix = choose()
+  else
+    local misfit = subprocess("/bin/sh " .. script .. " " .. quoted(prefix) .. " 2> /dev/null")
+    if misfit:find("cannot run") then LmodMessage("gpu-env: " .. misfit:match("[^\n]*")) end
+  end
   if not exists(prefix .. "/gpu-env.json") then
     LmodError("gpu-env: " .. prefix .. " is gone, or you may not read it")
   end

@@ -26,11 +26,14 @@ if {$unloading} {
   set prefix [getenv GPU_ENV_MODULE $prefix]
   set applied [split [getenv GPU_ENV_MODULE_SET ""] :]
 } elseif {[module-info mode load]} {
+  set script [file join [file dirname $ModulesCurrentModulefile] .auto.sh]
   if {$automatic} {
-    set script [file join [file dirname $ModulesCurrentModulefile] .auto.sh]
     lassign [split [exec /bin/sh $script 2> /dev/null] \n] prefix note
     if {$note ne ""} {puts stderr "gpu-env/auto: $note"}
     if {$prefix eq ""} break
+  } elseif {[file readable $script]} {
+    set misfit [exec /bin/sh $script $prefix 2> /dev/null]
+    if {[string match "*cannot run*" $misfit]} {puts stderr "gpu-env: $misfit"}
   }
   if {![file exists $prefix/gpu-env.json]} {
     puts stderr "gpu-env: $prefix is gone, or you may not read it"

@@ -1,0 +1,53 @@
+"""Whether the default environment can run on this node.
+
+`run` asks at each start, so the answer is kept until the node or the environment changes, and
+this module must stay quick to import.
+"""
+
+import os
+from zlib import crc32
+
+from gpu_env.activation.stamps import machine_key, stamps_of
+from gpu_env.model.prefix_paths import RECORD
+
+_FORMAT = 1
+_SIGNS_OF_A_DRIVER = ("/sys/module/nvidia", "/dev/nvidiactl", "/dev/dxg")
+
+
+def warning_for(reference: str | None, prefix: str) -> str | None:
+    """`prefix` is what `reference` led to. One that was named is the user's own choice."""
+    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    drivers = [path for folder in folders if os.path.exists(path := f"{folder}/libcuda.so.1")]
+    has_driver = drivers or any(map(os.path.exists, _SIGNS_OF_A_DRIVER))
+    if reference or os.environ.get("GPU_ENV") or not has_driver:
+        return None
+    key = ascii([_FORMAT, machine_key(), stamps_of([f"{prefix}/{RECORD}", *drivers])])
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    path = f"{cache}/gpu-env/fit/{crc32(key.encode()):08x}"
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            kept_key, _, warning = file.read().partition("\n")
+    except OSError:
+        kept_key = warning = ""
+    return (warning if kept_key == key else _judge(prefix, key, path)) or None
+
+
+def _judge(prefix: str, key: str, path: str) -> str:
+    from contextlib import suppress
+    from pathlib import Path
+
+    from gpu_env.host.detect import detect_host
+    from gpu_env.prefix.record import load
+    from gpu_env.resolver.fit import misfit
+    from gpu_env.system.files import make_folders, write_text
+
+    environment, warning = load(Path(prefix)), ""
+    if environment.plan.cuda and (reason := misfit(environment.plan, detect_host())):
+        warning = (
+            f"the default environment, {environment.name}, cannot run on this node: {reason}; "
+            "`--env auto` takes one that fits"
+        )
+    with suppress(OSError):
+        make_folders(Path(path).parent)
+        write_text(Path(path), f"{key}\n{warning}")
+    return warning
