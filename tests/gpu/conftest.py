@@ -6,6 +6,7 @@ Each fixture gives a prefix, for `--env`.
 
 import json
 import os
+import shutil
 import subprocess
 from importlib import metadata
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+import gpu_env
 from gpu_env.host.driver import probe_driver
 from tests.support.cli import PROGRAM
 from tests.support.needs import skip_for_hardware
@@ -80,3 +82,35 @@ def cu130(install, adopt):
 def more_libraries(install, adopt):
     only = "cutensor,cudss,nvcomp,tensorrt-lean,compiler"
     return install("--kind", "cu130", "--only", only, "--name", "more", *adopt)
+
+
+def first_on_path(folder):
+    return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """Copy the package with one change, and return the variables that make the copy run."""
+
+    def edit(file, old, new):
+        copy = shutil.copytree(Path(gpu_env.__file__).parent, tmp_path / "installer" / "gpu_env")
+        (tmp_path / "manifests").symlink_to(Path(__file__).parents[2] / "manifests")
+        source = (copy / "checks/cuda" / file).read_text()
+        assert source.count(old) == 1
+        (copy / "checks/cuda" / file).write_text(source.replace(old, new))
+        return first_on_path(copy.parent)
+
+    return edit
+
+
+@pytest.fixture
+def smoke(cli):
+    """The findings of the first GPU by id. They are printed too, for `pytest -rP`."""
+
+    def run(prefix, *options, code=0, env=None):
+        result = cli("smoke", "--env", prefix, "--device=0", "--json", *options, code=code, env=env)
+        for finding in result.json["findings"]:
+            print(finding["status"], finding["id"], finding["summary"], sep="  ")
+        return {finding["id"]: finding for finding in result.json["findings"]}
+
+    return run

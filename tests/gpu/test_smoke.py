@@ -1,56 +1,22 @@
 """The CUDA checks on a real GPU: they pass when all is well, and fail when it is not."""
 
 import ctypes
-import os
 import shutil
-from pathlib import Path
 
 import pytest
 
-import gpu_env
 from gpu_env.checks.cuda.api import driver
 from gpu_env.checks.cuda.registry import OPTIONAL, gpu_check_ids
 from gpu_env.checks.receipts import proof_state
 from gpu_env.host.detect import detect_host
 from gpu_env.model.versions import major
 from gpu_env.prefix.record import load
+from tests.gpu.conftest import first_on_path
 from tests.support.sabotage import SABOTAGE
 
 pytestmark = pytest.mark.gpu
 
 USUAL = [id for id in gpu_check_ids() if id not in OPTIONAL]
-
-
-def first_on_path(folder):
-    return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
-
-
-@pytest.fixture
-def edited(tmp_path):
-    """Copy the package with one change, and return the variables that make the copy run."""
-
-    def edit(file, old, new):
-        copy = shutil.copytree(Path(gpu_env.__file__).parent, tmp_path / "installer" / "gpu_env")
-        (tmp_path / "manifests").symlink_to(Path(__file__).parents[2] / "manifests")
-        source = (copy / "checks/cuda" / file).read_text()
-        assert source.count(old) == 1
-        (copy / "checks/cuda" / file).write_text(source.replace(old, new))
-        return first_on_path(copy.parent)
-
-    return edit
-
-
-@pytest.fixture
-def smoke(cli):
-    """The findings of the first GPU by id. They are printed too, for `pytest -rP`."""
-
-    def run(prefix, *options, code=0, env=None):
-        result = cli("smoke", "--env", prefix, "--device=0", "--json", *options, code=code, env=env)
-        for finding in result.json["findings"]:
-            print(finding["status"], finding["id"], finding["summary"], sep="  ")
-        return {finding["id"]: finding for finding in result.json["findings"]}
-
-    return run
 
 
 def not_passed(findings):

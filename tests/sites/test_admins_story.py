@@ -2,10 +2,12 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 
 from tests.support.driver import stand_in_driver
+from tests.support.manual import code_block
 from tests.support.programs import executable, mapped
 from tests.support.shells import unpack_module_systems
 from tests.support.slurm import running_slurm
@@ -24,7 +26,7 @@ WAITS = """
 
 
 @needs_root
-def test_survey_install_publish_run_upgrade_and_collect(small_cu118):
+def test_survey_install_publish_run_upgrade_and_drain(small_cu118):
     with public_folder() as folder, running_slurm() as slurm:
         slurm.folder.chmod(0o755)
         program, site, work = public_program(folder), folder / "site", folder / "work"
@@ -94,3 +96,55 @@ def test_survey_install_publish_run_upgrade_and_collect(small_cu118):
 
         assert json.loads(admin("gc", "--json").stdout)["generations"] == 1
         as_user(BOB, "verify", "--env", "own")
+
+        # A newer kind comes ahead of a driver upgrade. The modules follow; the default stays.
+        admin("remove", "trial")
+        admin("default", "cu118")
+        manifest = folder / "new.toml"
+        admin("manifest", "--kind", "new", "--cuda", "13.0", "-o", manifest, folder / "kind/wheels")
+        admin("install", "--manifest", manifest, "--kind", "new", "--force", "--no-smoke")
+        assert (site / "modules/lua/cuda/13.0.lua").exists()
+        assert json.loads(admin("default", "--json").stdout)["name"] == "cu118"
+        preview = admin("list", "--for", folder / "fleet.json", "--driver", "580.95.05", "--json")
+        (group,) = json.loads(preview.stdout)["groups"]
+        assert (group["before"]["auto"], group["auto"]) == ("cu118", "new")
+
+        def loaded_on(node):
+            (work / "job").write_text(JOB.format(lmod=lmod, site=site, program="echo $GPU_ENV"))
+            return os.path.basename(
+                slurm.run("srun", "-w", node, f"--chdir={work}", *become).strip()
+            )
+
+        two = (("NVIDIA A100-SXM4-40GB", "8.0"),) * 2
+        upgraded = stand_in_driver(folder / "580", driver="580.95.05", cuda="13.0", gpus=two)
+        slurm.set_environment("n2", upgraded | {"PATH": f"{folder}/580:/usr/bin:/bin"})
+        assert [loaded_on("n1"), loaded_on("n2")] == ["cu118", "new"]
+        admin("remove", "new")
+        assert loaded_on("n2") == "cu118"
+
+        # Each node should have two GPUs, and n1 has one. The manual's health check drains it.
+        wrapper = folder / "gpu-env"
+        (folder / "ran").mkdir()
+        (folder / "ran").chmod(0o777)
+        wrapper.write_text(
+            f'#!/bin/sh\n. "{slurm.folder}/$SLURMD_NODENAME.env"\n'
+            f'{shlex.join(map(str, program))} "$@" --only health-ecc\n'
+            f'touch "{folder}/ran/$SLURMD_NODENAME"\n'
+        )
+        recipe = code_block("health.md", "setsid")
+        places = {"gpuadmin": "nobody", "/sw/gpu-env": site, "/sw/bin/gpu-env": wrapper}
+        places |= {"gpus 8": "gpus 2", "scontrol": f"SLURM_CONF={slurm.folder}/slurm.conf scontrol"}
+        for theirs, ours in places.items():
+            recipe = recipe.replace(theirs, str(ours))
+        (folder / "gpu-health").write_text(recipe)
+        for script in (wrapper, folder / "gpu-health"):
+            script.chmod(0o755)
+        lines = code_block("health.md", "HealthCheckProgram").replace("3600", "5")
+        with (slurm.folder / "slurm.conf").open("a") as configuration:
+            configuration.write(lines.replace("/etc/slurm", str(folder)))
+        slurm.run("scontrol", "reconfigure")
+        reasons = ("sinfo", "--noheader", "--list-reasons", "--format=%N %E")
+        slurm.wait_until(lambda: (folder / "ran/n2").exists() and slurm.run(*reasons))
+        assert slurm.run(*reasons) == (
+            "n1 gpu-env: gpu-count: the driver offers 1 GPU, and 2 should be there\n"
+        )

@@ -21,3 +21,30 @@ SABOTAGE = [
     ("cudss", "gpu/cudss.py", "upload(dense[rows, columns])", "upload(2 * dense[rows, columns])"),
     ("nvcomp", "gpu/nvcomp.py", "row.tobytes()", "row[::-1].tobytes()"),
 ]
+
+_TWICE = "            start()\n"
+# The same for health. Work that is done twice and counted once is a GPU at half speed.
+FAULTS = [
+    ("health-bandwidth", "../health/work.py", _TWICE, _TWICE * 2),
+    ("health-matmul", "../health/work.py", _TWICE, _TWICE * 2),
+    ("health-matmul", "../health/work.py", "n, scalar(1), matrix", "n, scalar(1.01), matrix"),
+    ("health-link", "../health/work.py", _TWICE, _TWICE * 3),
+    (
+        "health-memory",
+        "../health/work.py",
+        'launch(b"write", count, address, pattern ^ number)',
+        'launch(b"write", count, address, pattern ^ number); '
+        "number == len(chunks) - 1 and driver.cuMemcpyHtoD_v2(address + count - 1, b'x', 1)",
+    ),
+    ("health-ecc", "../health/status.py", "uncorrected=uncorrected", "uncorrected=uncorrected + 1"),
+    ("health-rows", "../health/status.py", "pending=is_pending", "pending=not is_pending"),
+    ("health-throttle", "../health/status.py", 'ThrottleReasons")', 'ThrottleReasons") | 0x40'),
+    ("health-throttle", "../health/status.py", " mhz=ask(", " mhz=0.5 * ask("),
+    ("health-pcie", "../health/status.py", 'CurrPcieLinkWidth")', 'CurrPcieLinkWidth") // 2'),
+    (
+        "health-nccl",
+        "../health/together.py",
+        "source, total, _WORDS,",
+        "source, total, _WORDS - 1,",
+    ),
+]

@@ -9,7 +9,7 @@ from gpu_env.host.detect import detect_host
 from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.reporter import Reporter
 from gpu_env.prefix import default_file, locate, record, registry, sites
-from gpu_env.prefix.names import same_place
+from gpu_env.prefix.names import link_of, same_place
 from gpu_env.prefix.workspace import hold_home
 from gpu_env.resolver.fit import misfit
 from gpu_env.system.files import write_text
@@ -72,6 +72,6 @@ def release(prefix: Path, reporter: Reporter) -> None:
         chosen = default_file.read(home)
     except InputError:
         return
-    if chosen and same_place(registry.registered().get(chosen, chosen), prefix):
+    if chosen and same_place(registry.registered().get(chosen) or link_of(chosen), prefix):
         os.unlink(default_file.path_in(home))
         reporter.warn(f"{chosen} was the default; now the last installed is: see `gpu-env default`")

@@ -103,7 +103,7 @@ def locate(reference: str | None) -> str:
     if is_exact:
         cause = f"{path} holds no readable {RECORD}"
     elif chosen == "auto":
-        cause = "only run, activate and fleet can choose an environment on each node"
+        cause = "only run, activate, smoke and fleet can choose an environment on each node"
     else:
         cause = "; ".join(["none has that name", *troubles])
     others = [name for name in dict.fromkeys(others) if name != chosen]

@@ -53,9 +53,11 @@ class _Seen:
         before = self.before or Status()
         if before.is_partitioned:
             return "it is partitioned"
-        has_come = any(status.processes > 1 for status in self.loaded.values())
+        has_come = any((status.processes or 0) > 1 for status in self.loaded.values())
         if before.processes or has_come or before.busy_percent >= _BUSY_PERCENT:
             return "another program is using it"
+        if before.processes is None:
+            return "NVML does not tell who else uses it"
         return "it drives a screen" if before.has_screen else None
 
 

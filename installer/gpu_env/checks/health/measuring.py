@@ -53,7 +53,7 @@ def measure(batch: Batch) -> Iterator[Reading]:
     except (CallError, AttributeError) as error:
         yield from (NotMeasured(id, f"the GPU takes no work: {error}") for id in jobs)
         return
-    is_alone = bool(gauge) and not before.processes and before.used_share < _IDLE_SHARE
+    is_alone = before.processes == 0 and before.used_share < _IDLE_SHARE
     is_integrated = driver.attribute_of(library, index, driver.CU_DEVICE_ATTRIBUTE_INTEGRATED)
     loaded: list[Status] = []
 

@@ -64,7 +64,7 @@ def _of_gpu(finding: Finding, label: str) -> Finding:
 def _is_free(readings: Sequence[Reading], *, has_worked: bool) -> bool:
     before = next((reading for reading in readings if isinstance(reading, Status)), None)
     took_work = any(isinstance(reading, Began) for reading in readings) or not has_worked
-    return bool(before and took_work and not (before.processes or before.is_partitioned))
+    return bool(before and took_work and before.processes == 0 and not before.is_partitioned)
 
 
 def _reason_not_to(job: together.Job, are_free: bool) -> str | None:

@@ -15,7 +15,7 @@ _LANE = {1: 250e6, 2: 500e6, 3: 984.6e6, 4: 1969.2e6, 5: 3938.5e6, 6: 7562.5e6}
 
 @dataclass(frozen=True)
 class Status:
-    processes: int = 0
+    processes: int | None = None
     """Those that compute there."""
     busy_percent: int = 0
     used_share: float = 0.0
@@ -73,12 +73,13 @@ class Gauge:
     def read(self) -> Status:
         nvml, ask = self._nvml, self._ask
         use, memory = ask("UtilizationRates"), ask("MemoryInfo")
+        processes = ask("ComputeRunningProcesses")
         is_mig = (ask("MigMode") or [0])[0] == nvml.NVML_DEVICE_MIG_ENABLE
         rows, is_pending, has_failed = self._rows()
         errors = (nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED)
         corrected, uncorrected = (ask("TotalEccErrors", e, nvml.NVML_VOLATILE_ECC) for e in errors)
         return Status(
-            processes=len(ask("ComputeRunningProcesses") or ()),
+            processes=None if processes is None else len(processes),
             busy_percent=use.gpu if use else 0,
             used_share=1 - memory.free / memory.total if memory and memory.total else 0,
             has_screen=bool(ask("GraphicsRunningProcesses")),
@@ -104,7 +105,8 @@ class Gauge:
         )
 
     def _ask(self, what: str, *arguments: int) -> Any:
-        with suppress(self._nvml.NVMLError):
+        # The second is what an older driver gives for a function that it lacks.
+        with suppress(self._nvml.NVMLError, self._nvml.NVMLLibraryMismatchError):
             return getattr(self._nvml, f"nvmlDeviceGet{what}")(self._handle, *arguments)
         return None
 

@@ -84,7 +84,7 @@ def command(
             findings = smoke_frameworks(python, env, reporter, only=only, device=device, data=data)
         name = str(python)
     else:
-        environment = open_environment(env)
+        environment = open_environment(_chosen(env))
         findings = smoke(environment, only=only, device=device, data=data, health=health)
         name = environment.name
     findings = [*counted_gpus(expect_gpus), *findings]
@@ -102,3 +102,11 @@ def command(
         on_cpu = exit_code(findings, cpu_ok=True) == 0
         output.warn("nothing computed on a GPU" + ("; --cpu-ok accepts a CPU" if on_cpu else ""))
     return code
+
+
+def _chosen(env: str | None) -> str | None:
+    from gpu_env.activation.activate import select
+    from gpu_env.prefix.locate import is_auto
+
+    with progress.reporter() as reporter:
+        return select(env, reporter) if is_auto(env) else env
