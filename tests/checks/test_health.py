@@ -75,6 +75,7 @@ def test_a_gpu_that_is_not_ours_alone_is_never_faulty_for_being_slow(before, loa
         ({"clock_events": 0x20}, health.THROTTLE, "warn"),
         ({"mhz": 990, "clock_events": 0x2}, health.THROTTLE, "fail"),
         ({"power_limit_mw": 500_000}, health.THROTTLE, "warn"),
+        ({"generation_now": 4}, health.PCIE, "warn"),
         ({"lanes": 8}, health.PCIE, "fail"),
         ({"cores": None}, health.PRODUCT, "skip"),
     ],

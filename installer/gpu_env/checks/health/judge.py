@@ -206,6 +206,9 @@ def _pcie(after: Status, seen: _Seen) -> Finding:
     summary = f"its PCIe link has {status.lanes} of {status.most_lanes} lanes"
     if status.lanes < status.most_lanes:
         return Finding(PCIE, "fail", summary, _RESEAT, measurements=measurements)
+    if LINK in seen.loaded and 0 < (status.generation_now or 0) < (status.generation or 0):
+        summary += f", but runs at generation {status.generation_now} of {status.generation}"
+        return Finding(PCIE, "warn", summary, _RESEAT, measurements=measurements)
     return Finding(PCIE, "pass", summary, measurements=measurements)
 
 

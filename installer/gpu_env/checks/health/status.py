@@ -32,6 +32,7 @@ class Status:
     usual_power_limit_mw: int | None = None
     generation: int | None = None
     """The newest PCIe that both the GPU and its slot have."""
+    generation_now: int | None = None
     lanes: int | None = None
     most_lanes: int | None = None
     replays: int | None = None
@@ -94,6 +95,7 @@ class Gauge:
             power_limit_mw=ask("EnforcedPowerLimit"),
             usual_power_limit_mw=ask("PowerManagementDefaultLimit"),
             generation=ask("MaxPcieLinkGeneration"),
+            generation_now=ask("CurrPcieLinkGeneration"),
             lanes=ask("CurrPcieLinkWidth"),
             most_lanes=self._most_lanes(),
             replays=ask("PcieReplayCounter"),
