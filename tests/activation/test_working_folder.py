@@ -67,6 +67,7 @@ def test_a_wheels_folder_shows_only_nvidias_libraries(cli, clone, name):
 def test_every_real_wheels_folder_goes_on_the_path_whole(tmp_path, catalog):
     prefix, folder = make_environment(tmp_path), tmp_path / "nvidia/all/lib"
     wheels = (offer.wheel for kind in catalog.values() if kind.cuda for offer in kind.candidates)
+    wheels = (wheel for wheel in wheels if wheel.component != "sanitizer")  # Its are not in `lib`.
     for name in {name for wheel in wheels if wheel.is_wheel for name in wheel.libraries}:
         save(folder / name, "")
     environ = own_first({"LD_LIBRARY_PATH": f"{prefix}/lib"}, [str(folder)])

@@ -91,6 +91,13 @@ def test_a_small_card_is_judged_at_the_clock_that_its_usual_power_allows():
     assert not_passed(judged(lowered, rates)).keys() == {health.PRODUCT, health.THROTTLE}
 
 
+def test_a_gpu_that_nvml_has_lost_fails_and_is_not_judged():
+    findings = judged(replace(H100, is_lost=True))
+    assert not_passed(findings) == {health.COUNT: "fail"} | dict.fromkeys(
+        health.OF_EACH_GPU, "skip"
+    )
+
+
 def test_a_hang_fails_the_check_that_was_running():
     readings = [H100, Began(health.BANDWIDTH)]
     findings = judge.findings(health.SPEEDS, readings, "gave no answer in 40 s")
@@ -157,6 +164,16 @@ def test_with_no_gpu_health_is_skipped_and_gives_no_reason(cli, tmp_path):
     assert {f["status"] for f in findings if f["id"] in health.IDS} == {"skip"}
     assert cli("smoke", "--health", "--reason", code=5).out == ""
     assert "offers 0 GPUs" in cli("smoke", "--expect-gpus", 1, "--reason", code=1).out
+
+
+@no_real_driver
+def test_a_driver_that_hangs_or_fits_nothing_still_gives_a_reason(cli, tmp_path):
+    make_environment(tmp_path, cuda="13.0")
+    counted = ("smoke", "--env", "auto", "--expect-gpus", 8, "--reason")
+    assert "offers 1 GPU" in cli(*counted, env=stand_in_driver(tmp_path / "535"), code=1).out
+    env = stand_in_driver(tmp_path / "hung", hang=True) | {"GPU_ENV_DRIVER_TIMEOUT": "0.5"}
+    reason = cli("smoke", "--only", health.ECC, "--reason", env=env, code=1).out
+    assert "driver-not-ready: the driver gave no answer" in reason
 
 
 @no_real_driver

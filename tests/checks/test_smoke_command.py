@@ -9,6 +9,7 @@ from gpu_env.checks.cuda.obstacles import obstacle_in
 from gpu_env.checks.cuda.registry import OPTIONAL
 from gpu_env.checks.cuda.replies import DriverMissing
 from gpu_env.checks.cuda.run import BACKEND
+from gpu_env.checks.cuda.tools import OF_TOOLS
 from gpu_env.checks.junit import to_junit
 from gpu_env.checks.smoke import exit_code
 from gpu_env.model.finding import Finding
@@ -49,7 +50,7 @@ def statuses(findings):
 def test_without_a_gpu_checks_skip_and_say_how_to_run_them(cli, small_prefix, tmp_path):
     result = cli("smoke", "--json", "--junit", "reports/smoke.xml", code=5)
     assert dict(statuses(result.json["findings"])) == {
-        **dict.fromkeys(set(BACKEND.check_ids) - set(OPTIONAL), "skip"),
+        **dict.fromkeys(set(BACKEND.check_ids) - {*OPTIONAL, *OF_TOOLS}, "skip"),
         "load": "pass",
     }
     assert {"run": ["gpu-env", "smoke", "--env", str(small_prefix)]} in result.findings("curand")[

@@ -26,7 +26,7 @@ def test_it_goes_to_the_environment_in_use_and_keeps_its_kind(
     cli, small_site, add, tmp_path, where
 ):
     first = cli(*small_site.install, *small_site.local, "--only", "runtime", *where).json
-    second = add("--only", "cublas")
+    second = add("--with", "cublas")
     assert second.json["prefix"] == first["prefix"] and "Adding to" in second.err
     assert has(tmp_path / first["prefix"]) == {"libcudart.so", "libcublas.so"}
 
@@ -59,10 +59,13 @@ def test_a_lock_still_means_exactly_its_components(cli, small_site):
     assert "drop cublas" in error and "--replace" in error
 
 
-def test_adding_to_a_sites_environment_makes_one_of_the_users(cli, home, small_site, add, tmp_path):
+@pytest.mark.parametrize("option", ["--with", "--only"])
+def test_adding_to_a_sites_environment_makes_one_of_the_users(
+    cli, home, small_site, add, tmp_path, option
+):
     site = tmp_path / "shared"
     options = ["--only", "runtime", "--name", "lab"]
     cli(*small_site.install, *small_site.local, *options, env={"GPU_ENV_HOME": str(site)})
-    add("--with", "cublas", env={"GPU_ENV_SITE": str(site)})
+    add(option, "cublas", env={"GPU_ENV_SITE": str(site)})
     assert has(site / "envs/lab") == {"libcudart.so"}
-    assert {"libcudart.so", "libcublas.so"} <= has(home / "envs/lab")
+    assert has(home / "envs/lab") == {"libcudart.so", "libcublas.so"}

@@ -118,13 +118,23 @@ def test_following_keeps_to_the_admins_choices(cli, install, tmp_path):
     assert modules_in(tmp_path / "most") == {"mid", "new", "auto"}
 
 
-def test_modules_that_cannot_follow_cost_no_install(cli, install, tmp_path):
-    install("old")
+def test_two_environments_for_one_module_leave_no_module_wrong(cli, install, tmp_path):
+    install("old", "--name", "main"), install("mid")
     cli("module", "--dir", "modules", "--name", "cuda/{cuda}")
-    install("old", "--name", "twin")
-    assert "are not updated (cannot write cuda/11.8" in cli("default", "twin").err
-    cli("remove", "old")
-    assert "envs/twin" in (tmp_path / "modules/lua/cuda/11.8.lua").read_text()
+    install("mid", "--name", "main", "--replace")
+    assert modules_in(tmp_path / "modules") == {"12.4", "auto"}
+    assert "main gets no module: mid is cuda/12.4" in cli("default", "main").err
+    cli("remove", "mid")
+    assert "envs/main" in (tmp_path / "modules/lua/cuda/12.4.lua").read_text()
+
+
+def test_a_refused_removal_changes_no_module(cli, install, tmp_path):
+    install("old"), install("mid")
+    for folder in ("one", "two"):
+        cli("module", "--dir", folder)
+    (tmp_path / "two/tcl/gpu-env/auto").write_text("the site's own")
+    cli("remove", "old", code=1)
+    assert modules_in(tmp_path / "one") == {"old", "mid", "auto"}
 
 
 @no_real_driver

@@ -114,7 +114,7 @@ def test_one_fix_lets_a_bare_runtime_build(cli, tmp_path, command, lacking):
     env = {"PATH": os.defpath}
     cli("run", "sh", "-c", f"{command} > log 2>&1 || exit 9", code=9, env=env)
     findings = cli("doctor", "--log", "log", "--json", code=1).json["findings"]
-    assert findings[0]["steps"][0]["run"][2:6] == ["--only", "runtime", "--with", lacking]
+    assert findings[0]["steps"][0]["run"][2:4] == ["--with", lacking]
     install(cli, "cu126", lacking)
     cli("run", "sh", "-c", command, env=env)
 

@@ -15,9 +15,11 @@ from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.families import Family
 from gpu_env.model.finding import SIGNAL, Finding, any_failed
+from gpu_env.model.prefix_paths import generation_of
 from gpu_env.model.steps import Run, lead, ours
 from gpu_env.model.wording import listed
 from gpu_env.prefix.names import env_option
+from gpu_env.prefix.record import open_environment
 from gpu_env.system import limits
 from gpu_env.system.threads import Pool, frugal_numpy
 
@@ -63,12 +65,16 @@ def smoke(
     of_health = [id for id in HEALTH_IDS if id in only] or (list(HEALTH_IDS) if health else [])
     ids = [id for id in only if id not in HEALTH_IDS] if only else known
 
+    generation = generation_of(environment.prefix)
     with Pool() as pool:
         host = pool.submit(detect_host).result
         request = SmokeRequest(environment, ids, device, data, host)
         # First, since the other checks would make a GPU look busy.
         measured = _health(replace(request, ids=of_health)) if of_health else []
         findings = backend.run(request) if ids else []
+    if any_failed([*findings, *measured]) and generation_of(environment.prefix) != generation:
+        again = open_environment(str(environment.prefix))  # An install has replaced its files.
+        return smoke(again, only=only, device=device, data=data, health=health)
     findings = [_excused(finding, environment) for finding in findings]
     if ids:
         all_checks = set(ids) >= set(known)

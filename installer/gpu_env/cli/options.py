@@ -121,7 +121,7 @@ env: Decorator = click.option(
     metavar="NAME|PREFIX",
     shell_complete=complete_environment,
     help="The environment's name or folder. Default: $GPU_ENV, else the project's, else the "
-    "last installed.",
+    "one that `gpu-env default` shows.",
 )
 
 manifests: Decorator = click.option(

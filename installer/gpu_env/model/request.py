@@ -55,6 +55,8 @@ class Choice:
     is_from_settings: bool = field(default=False, compare=False)
     """Whether only settings, and no option, name the kind, the CUDA or the cuDNN."""
     from_project: ProjectSettings | None = field(default=None, compare=False)
+    names_components: bool = field(default=True, compare=False)
+    """False where settings have been read, and no option is `--only` or `--with`."""
 
 
 @dataclass(frozen=True)

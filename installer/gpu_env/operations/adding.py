@@ -49,7 +49,7 @@ def plan_addition(
 def _base(choice: Choice, target: Target, where: Destination) -> Environment | None:
     """The environment that the options name, or else the one in use."""
     added = [name.lower() for name in (*choice.only, *choice.extras)]
-    if not added or where.replace or choice.cuda or choice.binaries:
+    if not (added and choice.names_components) or where.replace or choice.cuda or choice.binaries:
         return None
     kind = choice.kind.strip().lower()
     try:
@@ -67,17 +67,21 @@ def _base(choice: Choice, target: Target, where: Destination) -> Environment | N
         return None
     if not (base and base.plan.cuda and kind in (AUTO, base.plan.kind)):
         return None
-    if choice.only and sites.holds(prefix):
-        return None
+    if choice.only and kind != AUTO and sites.holds(prefix):
+        return None  # That describes a whole environment, and a small one.
     return base if base.plan.kind in list(load_catalog(choice.manifests)) else None
 
 
 def _following(old: Plan, choice: Choice) -> Choice:
-    """`static` covers every library of the environment, whichever of the two came first."""
+    """Only a named kind brings its default components.
+
+    `static` covers every library of the environment, whichever of the two came first.
+    """
     extras = choice.extras
     if static.STATIC in (*old.versions, *map(str.lower, (*choice.only, *extras))):
         extras += (static.STATIC, *(name for name in static.BUILDS if name in old.versions))
-    return replace(choice, kind=old.kind, extras=extras)
+    only = choice.only or (choice.extras if choice.kind.strip().lower() == AUTO else ())
+    return replace(choice, kind=old.kind, only=only, extras=extras)
 
 
 def _place_of(base: Environment, where: Destination) -> Destination:

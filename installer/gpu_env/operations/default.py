@@ -74,4 +74,4 @@ def release(prefix: Path, reporter: Reporter) -> None:
         return
     if chosen and same_place(registry.registered().get(chosen) or link_of(chosen), prefix):
         os.unlink(default_file.path_in(home))
-        reporter.warn(f"{chosen} was the default; now the last installed is: see `gpu-env default`")
+        reporter.warn(f"{chosen} was the default; set another with `gpu-env default NAME`")

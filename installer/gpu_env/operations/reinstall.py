@@ -87,7 +87,9 @@ def keeping_components(old: Plan, new: Plan) -> Plan:
 
 def keeping_versions(old: Plan, new: Plan) -> Plan:
     """`old`, and the components that only `new` has."""
-    wheels = old.components | {c: w for c, w in new.components.items() if c not in old.versions}
+    # With the same SHA256, the new pin may correct a false one.
+    usable = (name for name in new.versions if old.pins(name) in (set(), new.pins(name)))
+    wheels = old.components | {name: new.components[name] for name in usable}
     in_order = (wheel for name in new.components | wheels for wheel in wheels[name])
     support = _common(old.support, new.support)
     return replace(new, wheels=tuple(in_order), support=support, aliases=old.aliases)

@@ -109,6 +109,7 @@ def _check_uses(prefix: Path, reference: str, reporter: Reporter, *, force: bool
         follow(reporter, leaving=prefix)
         uses = uses_of([prefix])[prefix]
     if uses and not force:
+        follow(Reporter())  # One folder could not be changed, so the others are put back.
         raise _refusal(reference, uses)
     for use in uses:
         reporter.warn(f"removing {reference}, although it is used by {use}")

@@ -73,8 +73,8 @@ def place(archive: Wheel, member: str) -> str | None:
         member = member.partition("/")[2]  # All of it is in one folder, named as the archive is.
         if member == "LICENSE":
             return f"licenses/{archive.name}/{member}"
-    elif member.startswith("info/licenses/"):
-        return f"licenses/{archive.name}/{member.removeprefix('info/licenses/')}"
+    elif member.startswith(("info/licenses/", "share/licenses/")):
+        return posixpath.normpath(f"licenses/{archive.name}/{member.split('/', 2)[2]}")
     row = PLACEMENTS.get(archive.component, DEFAULT)
     path = f"{member}/"
     for old, new in row.moves.items():

@@ -40,6 +40,7 @@ def with_settings(
             if field in values and (is_overruled or (for_program and values[field].is_general)):
                 del values[field]
         values["is_from_settings"] = Value({"kind", "cuda", "cudnn"}.isdisjoint(given), "")
+        values["names_components"] = Value(not {"only", "extras"}.isdisjoint(given), "")
     if not isinstance(record, Target):
         values["from_project"] = Value(_from_project(values.values(), settings["manifest"]), "")
     return replace(record, **{field: setting.value for field, setting in values.items()})

@@ -65,7 +65,7 @@ def follow(reporter: Reporter, *, leaving: Path | None = None) -> None:
         if leaving:
             choices = replace(choices, without=(*choices.without, real_prefix(str(leaving))))
         try:
-            write_modules(folder, choices, Reporter(), is_following=True)
+            write_modules(folder, choices, reporter, is_following=True)
         except GpuEnvError as error:
             cause = f"{error.message}: {error.cause}"
         except OSError as error:
@@ -83,9 +83,14 @@ def _publications(reporter: Reporter) -> Iterator[Publication]:
             publication = _read(file)
         except GpuEnvError as error:
             reporter.warn(f"{error.message}: {error.cause}; run `gpu-env module` again")
+            continue
+        if os.path.isdir(publication.folder / LUA):
+            yield publication
         else:
-            if os.path.isdir(publication.folder / LUA):
-                yield publication
+            reporter.warn(
+                f"the modules in {publication.folder} are gone: delete {file}, and if they have "
+                "moved, run `gpu-env module` for their new place"
+            )
 
 
 def _read(file: Path) -> Publication:

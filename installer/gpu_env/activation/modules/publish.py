@@ -44,7 +44,7 @@ def write_modules(
     When it `is_following` the home, what the choices name may be gone.
     """
     naming, default = choices.naming, choices.default
-    environments = _published(folder, _offered(choices, reporter, is_following), choices, reporter)
+    environments = _published(folder, choices, reporter, is_following)
     if default and default not in environments and not is_following:
         raise InputError(
             f"cannot make {default} the default",
@@ -103,12 +103,12 @@ def _offered(choices: Choices, reporter: Reporter, is_following: bool) -> list[E
 
 
 def _published(
-    folder: Path, offered: Sequence[Environment], choices: Choices, reporter: Reporter
+    folder: Path, choices: Choices, reporter: Reporter, is_following: bool
 ) -> dict[str, Environment]:
     chosen, naming = choices.chosen, choices.naming
     environments: dict[str, Environment] = {}
     versions: dict[str, Environment] = {}
-    for environment in offered:
+    for environment in _offered(choices, reporter, is_following):
         name, version = environment.name, naming.version(environment)
         if reason := _unfit(environment, version):
             reporter.warn(f"{name} gets no module: {reason}; `gpu-env activate` still serves it")
@@ -121,6 +121,9 @@ def _published(
         if marks := [repr(mark) for mark in _BREAKS_TCSH if mark in str(environment.prefix)]:
             reporter.warn(f"{name}'s module may not load in tcsh: its path holds {listed(marks)}")
         if (other := versions.setdefault(version, environment)).prefix != environment.prefix:
+            if is_following:
+                reporter.warn(f"{name} gets no module: {other.name} is {naming.family}/{version}")
+                continue
             raise InputError(
                 f"cannot write {naming.family}/{version}",
                 cause=f"both {other.prefix} and {environment.prefix} would have that name",

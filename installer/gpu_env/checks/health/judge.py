@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from gpu_env.checks.health import BANDWIDTH, ECC, LINK, MEMORY, PCIE, PRODUCT, ROWS, THROTTLE
+from gpu_env.checks.health import BANDWIDTH, COUNT, ECC, LINK, MEMORY, PCIE, PRODUCT, ROWS, THROTTLE
 from gpu_env.checks.health.readings import Began, Measured, NotMeasured, Reading, UnderLoad
 from gpu_env.checks.health.status import Status
 from gpu_env.model.finding import Finding
@@ -35,6 +35,7 @@ _LEAST_CLOCK = 0.65
 _BUSY_PERCENT = 10
 _POWER_CAP, _SLOWDOWN, _HOT = 0x4, 0x8, 0x20
 _HARDWARE_EVENTS = {0x40: "heat", 0x80: "the power supply", _SLOWDOWN: "heat or power"}
+LOST_FIX = tell_the_admin("drain the node, and look for `Xid` in `dmesg`")
 _REPLACE = tell_the_admin("this GPU is faulty; drain the node, and see `nvidia-smi -q`")
 _RESET = tell_the_admin("drain the node, and reset this GPU or reboot")
 _SLOW = tell_the_admin("check this GPU's cooling, power limit and clocks with `nvidia-smi -q`")
@@ -68,6 +69,9 @@ def findings(ids: Sequence[str], readings: Sequence[Reading], death: str | None)
     seen = _Seen(next(iter(statuses), None), next(reversed(statuses), None), loaded)
     latest = {r.id: r for r in readings if isinstance(r, Began | Measured | NotMeasured)}
     stopped = f"the measuring {death}"
+    if any(status.is_lost for status in statuses):
+        lost = Finding(COUNT, "fail", "the driver has lost this GPU", LOST_FIX)
+        return [lost, *(_skip(id, f"see {COUNT}") for id in ids)]
     found = []
     for id in ids:
         reading = latest.get(id)

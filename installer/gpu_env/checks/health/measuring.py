@@ -26,13 +26,20 @@ _IDLE_SHARE = 0.1
 class Listed:
     names: list[str]
     lost: list[int]
+    nvml_error: str | None = None
 
 
 def list_gpus(_: Batch) -> Iterator[Listed]:
+    import pynvml
+
     names = []
     with suppress(CallError, OSError, AttributeError):
         names = driver.gpu_names(driver.start_driver())
-    yield Listed(names, lost_gpus())
+    try:
+        yield Listed(names, lost_gpus())
+    except pynvml.NVMLError as error:
+        is_absent = error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+        yield Listed(names, [], None if is_absent or not names else str(error))
 
 
 def measure(batch: Batch) -> Iterator[Reading]:

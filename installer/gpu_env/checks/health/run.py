@@ -8,7 +8,7 @@ from gpu_env.checks.backend import SmokeRequest
 from gpu_env.checks.cuda.libraries import PrefixLibraries
 from gpu_env.checks.cuda.replies import Batch
 from gpu_env.checks.health import COUNT, NCCL, OF_EACH_GPU, PEERS, TOGETHER, WORK, judge, together
-from gpu_env.checks.health.measuring import list_gpus, measure
+from gpu_env.checks.health.measuring import Listed, list_gpus, measure
 from gpu_env.checks.health.readings import Began, Reading
 from gpu_env.checks.health.status import Status
 from gpu_env.host import isolation
@@ -16,9 +16,10 @@ from gpu_env.model.finding import Finding
 from gpu_env.model.steps import tell_the_admin
 from gpu_env.model.wording import listed
 from gpu_env.prefix.variables import activated
+from gpu_env.system.child import Outcome
 
 _PATIENCE = 4
-LOST_FIX = tell_the_admin("drain the node, and look for `Xid` in `dmesg`")
+_NOT_READY = "driver-not-ready"
 
 
 def run_health(request: SmokeRequest) -> list[Finding]:
@@ -26,12 +27,9 @@ def run_health(request: SmokeRequest) -> list[Finding]:
     if not request.environment.plan.traits.has_cuda:
         return [Finding(id, "skip", "did not run: this environment has no CUDA") for id in ids]
     env = activated(libraries.prefix, os.environ) | {"NVIDIA_TF32_OVERRIDE": "0"}
-    listing = isolation.call(list_gpus, Batch(libraries, ids), env=env, patience=1).replies
-    names, lost = (listing[0].names, listing[0].lost) if listing else ([], [])
-    findings = []
-    if lost:
-        summary = f"the driver has lost GPU {listed(map(str, lost))}"
-        findings.append(Finding(COUNT, "fail", summary, LOST_FIX))
+    listing = isolation.call(list_gpus, Batch(libraries, ids), env=env, patience=_PATIENCE)
+    findings = _of_the_driver(listing)
+    names = [name for reply in listing.replies for name in reply.names]
     if not names:
         return findings + [Finding(id, "skip", "did not run: no GPU answers") for id in ids]
 
@@ -53,6 +51,17 @@ def run_health(request: SmokeRequest) -> list[Finding]:
         done = isolation.call(together.check, job, env=env, patience=_PATIENCE)
         findings += done.replies or [Finding(id, "fail", f"the check {done.death}", together.FIX)]
     return findings
+
+
+def _of_the_driver(listing: Outcome[Listed]) -> list[Finding]:
+    if not listing.replies:
+        return [Finding(_NOT_READY, "fail", f"the driver {listing.death}", judge.LOST_FIX)]
+    (reply,) = listing.replies
+    if reply.nvml_error:
+        fix = tell_the_admin("NVML does not start; after a driver upgrade, reboot")
+        return [Finding(_NOT_READY, "warn", f"NVML does not start: {reply.nvml_error}", fix)]
+    summary = f"the driver has lost GPU {listed(map(str, reply.lost))}" if reply.lost else ""
+    return [Finding(COUNT, "fail", summary, judge.LOST_FIX)] if summary else []
 
 
 def _of_gpu(finding: Finding, label: str) -> Finding:

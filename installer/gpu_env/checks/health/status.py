@@ -1,6 +1,5 @@
 """What NVML says of one GPU. A field is None where this GPU or this driver does not tell."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,6 +41,8 @@ class Status:
     remapped_rows: int | None = None
     is_remap_pending: bool = False
     has_remap_failed: bool = False
+    is_lost: bool = False
+    """Whether NVML says that it has fallen off the bus, or needs a reset."""
 
     @property
     def memory_limit(self) -> float | None:
@@ -68,7 +69,7 @@ class Gauge:
         import pynvml
 
         pynvml.nvmlInit()
-        self._nvml, self._address = pynvml, address
+        self._nvml, self._address, self._is_lost = pynvml, address, False
         self._handle = pynvml.nvmlDeviceGetHandleByPciBusId(address)
 
     def read(self) -> Status:
@@ -104,12 +105,20 @@ class Gauge:
             remapped_rows=rows,
             is_remap_pending=is_pending,
             has_remap_failed=has_failed,
+            is_lost=self._is_lost,
         )
 
     def _ask(self, what: str, *arguments: int) -> Any:
-        # The second is what an older driver gives for a function that it lacks.
-        with suppress(self._nvml.NVMLError, self._nvml.NVMLLibraryMismatchError):
-            return getattr(self._nvml, f"nvmlDeviceGet{what}")(self._handle, *arguments)
+        nvml = self._nvml
+        try:
+            return getattr(nvml, f"nvmlDeviceGet{what}")(self._handle, *arguments)
+        except nvml.NVMLError as error:
+            self._is_lost |= error.value in (
+                nvml.NVML_ERROR_GPU_IS_LOST,
+                nvml.NVML_ERROR_RESET_REQUIRED,
+            )
+        except nvml.NVMLLibraryMismatchError:  # An older driver lacks the function.
+            pass
         return None
 
     def _rows(self) -> tuple[int | None, bool, bool]:
@@ -130,16 +139,15 @@ class Gauge:
 
 
 def lost_gpus() -> list[int]:
-    """By NVML's numbers, those that have fallen off the bus."""
+    """By NVML's numbers, those that have fallen off the bus. Raises NVMLError."""
     import pynvml as nvml
 
     lost = []
-    with suppress(nvml.NVMLError):
-        nvml.nvmlInit()
-        for index in range(nvml.nvmlDeviceGetCount()):
-            try:
-                nvml.nvmlDeviceGetName(nvml.nvmlDeviceGetHandleByIndex(index))
-            except nvml.NVMLError as error:
-                if error.value in (nvml.NVML_ERROR_GPU_IS_LOST, nvml.NVML_ERROR_UNKNOWN):
-                    lost.append(index)
+    nvml.nvmlInit()
+    for index in range(nvml.nvmlDeviceGetCount()):
+        try:
+            nvml.nvmlDeviceGetName(nvml.nvmlDeviceGetHandleByIndex(index))
+        except nvml.NVMLError as error:
+            if error.value in (nvml.NVML_ERROR_GPU_IS_LOST, nvml.NVML_ERROR_UNKNOWN):
+                lost.append(index)
     return lost

@@ -34,9 +34,9 @@ def command(name: str | None, unset: bool, as_json: bool) -> None:
                 raise
             default = None
         if default and not as_json:
-            whose = f" by the site {default.site}" if default.site else ""
-            how = "was set" if default.is_set else "is the last installed"
-            reporter.note(f"The default {how}{whose}.")
+            whose = f"The default of the site {default.site}" if default.site else "The default"
+            how = "is set, so installs leave it" if default.is_set else "is the last installed"
+            reporter.note(f"{whose} {how}.")
     if as_json:
         output.print_json(asdict(default) if default else {"name": None})
     elif default:

@@ -6,6 +6,8 @@ import click
 
 from gpu_env.cli import options, output, progress
 from gpu_env.cli.sections import Section
+from gpu_env.model.errors import NoFitError
+from gpu_env.model.finding import Finding
 
 SECTION = Section.INSTALL
 
@@ -84,9 +86,17 @@ def command(
             findings = smoke_frameworks(python, env, reporter, only=only, device=device, data=data)
         name = str(python)
     else:
-        environment = open_environment(_chosen(env))
-        findings = smoke(environment, only=only, device=device, data=data, health=health)
-        name = environment.name
+        try:
+            environment = open_environment(_chosen(env))
+        except NoFitError as refusal:
+            if expect_gpus is None:
+                raise
+            # The GPUs can be counted all the same.
+            summary = f"did not run: {refusal.message}: {refusal.cause}"
+            findings, name = [Finding("load", "skip", summary, refusal.steps)], "auto"
+        else:
+            findings = smoke(environment, only=only, device=device, data=data, health=health)
+            name = environment.name
     findings = [*counted_gpus(expect_gpus), *findings]
     line = drain_reason(findings)
     if not (as_json or reason):

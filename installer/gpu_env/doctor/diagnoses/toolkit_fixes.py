@@ -96,9 +96,7 @@ def in_the_one_in_use(evidence: Evidence, program: Program, cuda: str | None) ->
         holders += filter(None, more)
     if not (lacking := [holder for holder in dict.fromkeys(holders) if not plan.wheel(holder)]):
         return start(evidence, program, name)
-    # Without `--only`, a small environment would gain its kind's default components too.
-    only = ["--only", plan.wheels[0].component] if plan.lacking else []
-    options = [*only, "--with", ",".join(lacking)]
+    options = ["--with", ",".join(lacking)]
     return environment_fixes.install_as(evidence, program, options, name)
 
 

@@ -28,8 +28,8 @@ local script = quoted(pathJoin(dirname(myFileName()), ".auto.sh"))
 
 local function choose()
   local chosen, note = subprocess("/bin/sh " .. script):match("^([^\n]*)\n?([^\n]*)")
-  if chosen == "" then LmodError("gpu-env/auto: " .. note) end
-  if note ~= "" then LmodMessage("gpu-env/auto: " .. note) end
+  if chosen == "" then LmodError("@FAMILY@/auto: " .. note) end
+  if note ~= "" then LmodMessage("@FAMILY@/auto: " .. note) end
   return chosen
 end
 

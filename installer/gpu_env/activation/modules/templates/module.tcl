@@ -29,7 +29,7 @@ if {$unloading} {
   set script [file join [file dirname $ModulesCurrentModulefile] .auto.sh]
   if {$automatic} {
     lassign [split [exec /bin/sh $script 2> /dev/null] \n] prefix note
-    if {$note ne ""} {puts stderr "gpu-env/auto: $note"}
+    if {$note ne ""} {puts stderr "@FAMILY@/auto: $note"}
     if {$prefix eq ""} break
   } elseif {[file readable $script]} {
     set misfit [exec /bin/sh $script $prefix 2> /dev/null]
