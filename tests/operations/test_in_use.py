@@ -50,8 +50,14 @@ def used_by(cli, **options):
     return {row["name"]: [(use["kind"], use["path"]) for use in row["used_by"]] for row in rows}
 
 
+def stop_following(home):
+    """As for modules that an earlier release, or another home, has published."""
+    shutil.rmtree(home / "published", ignore_errors=True)
+
+
 def forget_records(home):
     """As if an earlier release had made everything."""
+    stop_following(home)
     for file in [*home.glob("uses/*"), *home.glob("envs/.*/use-*")]:
         file.unlink()
 
@@ -156,12 +162,13 @@ def test_with_nowhere_to_record_it_link_works_and_says_so(cli, home, tmp_path, i
         assert "may not see" in cli("link", "venv").err
 
 
-def test_modules_block_and_the_printed_command_keeps_the_others(cli, tmp_path, install):
+def test_modules_block_and_the_printed_command_keeps_the_others(cli, home, tmp_path, install):
     for name in ("a", "b", "unpublished"):
         install(name)
     install("site", "--prefix", "lab's [cuda]")
     options = ["--name", "cuda/v-{name}", "--default", "a", "--env", "a", "--env", "b"]
     cli("module", "--dir", "my modules", *options, "--env", "site")
+    stop_following(home)
     cli("remove", "unpublished")
     follow(refusal(cli)["hint"])
     cli("remove", "site")
@@ -170,10 +177,11 @@ def test_modules_block_and_the_printed_command_keeps_the_others(cli, tmp_path, i
 
 
 @pytest.mark.parametrize("system", ["lmod", "modules"])
-def test_auto_blocks_alone_and_then_loads_another(cli, tmp_path, install, system):
+def test_auto_blocks_alone_and_then_loads_another(cli, home, tmp_path, install, system):
     other = install("other")
     install("site")
     cli("module", "--dir", "modules")
+    stop_following(home)
     for file in tmp_path.glob("modules/*/gpu-env/site*"):
         file.unlink()
     follow(refusal(cli)["hint"])
@@ -186,8 +194,9 @@ def test_auto_blocks_alone_and_then_loads_another(cli, tmp_path, install, system
     assert not list(tmp_path.glob("modules/*/gpu-env/*"))
 
 
-def test_deleted_modules_do_not_block(cli, tmp_path, prefix):
+def test_deleted_modules_do_not_block(cli, home, tmp_path, prefix):
     cli("module", "--dir", "modules")
+    stop_following(home)
     refusal(cli)
     shutil.rmtree(tmp_path / "modules")
     cli("remove", "site")

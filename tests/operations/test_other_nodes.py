@@ -87,6 +87,7 @@ def test_an_unseen_job_can_still_load_after_remove_and_gc(cli, disk, install, fo
     cli("run", "--env", prefix, "true", code=2)
     cli("remove", "older", "--force")
     shutil.rmtree(disk.parent / "modules")
+    shutil.rmtree(disk / "home/published")
     age(disk.rglob("retired-*"), 31)
     assert cli("gc", "--json").json["generations"] == 1
     assert files_under(disk) == []

@@ -28,7 +28,7 @@ from gpu_env.model.request import Sources
 from gpu_env.operations import verify
 from gpu_env.operations.gc import collect_garbage
 from gpu_env.operations.remove import remove
-from gpu_env.prefix import locate, record, registry
+from gpu_env.prefix import locate, record, registry, registry
 from gpu_env.prefix.locate import usable
 from gpu_env.store.entries import Store
 from tests.support.archives import build_archive, file, pin, symlink, write_manifest
@@ -93,6 +93,7 @@ class Machine(RuleBasedStateMachine):
         old = self.expected.get(prefix)
         loses = old and not replace and not set(old.components) <= set(only)
         newer = old and "newer record" in old.faults
+        named = registry.registered()  # Installing again leaves the default alone.
         try:
             install(self.site, plan=self.plans[only], prefix=prefix, replace=replace)
         except GpuEnvError:
@@ -100,7 +101,8 @@ class Machine(RuleBasedStateMachine):
         else:
             assert not (loses or newer)
             self.expect(prefix, only)
-            self.defaults[home] = prefix
+            if not old or "empty record" in old.faults or named != registry.registered():
+                self.defaults[home] = prefix
             assert {w.component for w in record.load(prefix).plan.wheels} == set(only)
 
     @precondition(lambda self: self.root / "link" in self.expected)

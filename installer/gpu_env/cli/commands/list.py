@@ -21,7 +21,7 @@ _FITS = {True: "yes", False: "no", None: "?"}
 @options.this_host
 @options.as_json
 def command(target: Target, as_json: bool) -> None:
-    """List the environments: whether each fits, its test results, and what uses it.
+    """List the environments, with their fit, test results and uses.
 
     To preview a driver upgrade for each group of nodes, give `--for fleet.json --driver NEW`.
     """
