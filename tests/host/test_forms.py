@@ -73,5 +73,5 @@ def test_a_form_beside_nvidia_smi_is_one_machine():
 
 def test_a_jetson_and_a_login_node(cli):
     orin = 'Detected 1 CUDA Capable device(s)\nDevice 0: "Orin"\n'
-    assert "Jetson" in cli("detect", "--for", "-", input=orin).out
+    assert "Jetson needs JetPack 7" in cli("detect", "--for", "-", input=orin).err
     assert "login node" in cli("detect", "--for", "-", input="PyTorch version: 2.8.0\n").err

@@ -12,7 +12,7 @@ from gpu_env.host import kernel, pci
 from gpu_env.programs.compilers import PIECES
 from gpu_env.system.commands import find_program, run_program
 from gpu_env.toolchain.host_gcc import this_builder
-from gpu_env.vendors.nvidia import driver_files
+from gpu_env.vendors.nvidia import driver_files, jetson
 
 _CONTAINER_MARKS = (
     ".dockerenv",
@@ -41,7 +41,7 @@ def read_machine(*, has_zlib: bool, root: Path = Path("/")) -> Machine:
         module=_module(root, release, cards) if is_unloaded else None,
         # Four bytes of attributes come before the value.
         secure_boot=kernel.read(root / _SECURE_BOOT).endswith("\x01"),
-        is_jetson=os.path.exists(root / "etc/nv_tegra_release"),
+        is_jetson=jetson.is_old_release(kernel.read(root / "etc/nv_tegra_release")),
         has_kfd=has_kfd,
         kfd_is_closed=has_kfd and _is_closed(kfd),
     )

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from gpu_env.compat.choice import without_compat
 from gpu_env.host import amd, kernel, pci
-from gpu_env.host.descriptions.values import JETSON
 from gpu_env.host.driver import TIMEOUT_VARIABLE, driver_timeout, probe_driver
 from gpu_env.host.smi import ask_smi
 from gpu_env.model.driver import DriverProbe
 from gpu_env.model.host import PLATFORMS, Gpu, Host
+from gpu_env.model.versions import major
 from gpu_env.system import machine
+from gpu_env.vendors.nvidia import jetson
 from gpu_env.vendors.nvidia.drivers import cuda_for_driver
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -24,11 +25,11 @@ def detect_host(*, root: Path = Path("/"), must_start: bool = False) -> Host:
     `must_start` also tries whether the driver starts, which takes a quarter of a second or more.
     """
     nvidia = _ask_nvidia(root, must_start)
-    unsupported = _unsupported(root)
+    unsupported = _unsupported(root, nvidia)
     cards = pci.cards(root)
     amd_archs = amd.archs(root)
     cuda = nvidia.cuda
-    if not cuda and nvidia.driver and unsupported != JETSON:
+    if not cuda and nvidia.driver and unsupported != jetson.TOO_OLD:
         cuda = cuda_for_driver(nvidia.driver)
     return Host(
         driver=nvidia.driver,
@@ -106,11 +107,20 @@ def _unusable_gpus(nvidia: Host, cards: list[pci.Card]) -> Iterator[str]:
         yield "there is an NVIDIA GPU on the PCI bus, but no NVIDIA driver is loaded"
 
 
-def _unsupported(root: Path) -> str | None:
+def is_old_jetson(root: Path, nvidia: Host) -> bool:
+    """A container may lack the file that names the release, and then the driver tells."""
+    if release := kernel.read(root / "etc/nv_tegra_release"):
+        return jetson.is_old_release(release)
+    if "nvidia,tegra" in kernel.read(root / "proc/device-tree/compatible"):
+        cuda = nvidia.cuda or cuda_for_driver(nvidia.driver or "0") or "0"
+        return major(cuda) < jetson.FIRST_CUDA
+    return jetson.is_too_old(nvidia)
+
+
+def _unsupported(root: Path, nvidia: Host) -> str | None:
     """Why NVIDIA's wheels cannot serve this system."""
-    board = kernel.read(root / "proc/device-tree/compatible")
-    if "nvidia,tegra" in board or os.path.exists(root / "etc/nv_tegra_release"):
-        return JETSON
+    if is_old_jetson(root, nvidia):
+        return jetson.TOO_OLD
     if machine.platform() not in PLATFORMS:
         return f"NVIDIA publishes no wheels for {machine.platform()}"
     if machine.glibc() is None:

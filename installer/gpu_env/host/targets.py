@@ -7,8 +7,6 @@ from pathlib import Path
 
 from gpu_env.host import amd
 from gpu_env.host.descriptions.values import (
-    JETSON,
-    is_jetson,
     parse_arch,
     parse_driver,
     parse_gfx,
@@ -23,10 +21,12 @@ from gpu_env.model.request import Target
 from gpu_env.system import machine
 from gpu_env.system.files import read_text
 from gpu_env.vendors.amd.rocm import target_of
+from gpu_env.vendors.nvidia import jetson
 from gpu_env.vendors.nvidia.drivers import cuda_for_driver
-from gpu_env.vendors.nvidia.gpu_names import gpu_named
+from gpu_env.vendors.nvidia.gpu_names import gpu_named, has_arm_cpu
 
 _FILE_LIMIT = 64_000_000  # Room for a thousand nodes of eight GPUs, with their smoke findings.
+_JETPACK_UNKNOWN = "a Jetson needs JetPack 7, and this one's is not known"
 
 
 def describe(target: Target, *, thorough: bool = False) -> tuple[Host, ...]:
@@ -130,8 +130,12 @@ def _overridden(described: Host, flags: Host) -> Host:
 
 def _complete(described: Host, label: str) -> Host:
     """A cluster's nodes mostly share the login node's system, so that fills the gaps."""
-    unsupported = described.unsupported or (JETSON if is_jetson(described) else None)
+    unsupported = described.unsupported or (
+        jetson.TOO_OLD if jetson.is_too_old(described) else None
+    )
     platform, glibc, assumed = described.platform, described.glibc, list(described.assumed)
+    if not platform and described.gpus and all(map(has_arm_cpu, described.gpus)):
+        platform = "linux-aarch64"
     if not platform:
         platform = machine.platform() if machine.platform() in PLATFORMS else PLATFORMS[0]
         assumed.append("platform")
@@ -139,8 +143,10 @@ def _complete(described: Host, label: str) -> Host:
         glibc = machine.glibc()
         assumed.append("glibc")
     cuda = described.cuda
-    if cuda is None and described.driver and unsupported != JETSON:
+    if cuda is None and described.driver and unsupported != jetson.TOO_OLD:
         cuda = cuda_for_driver(described.driver)
+    if not (cuda or unsupported) and any(map(jetson.is_jetson, described.gpus)):
+        described = replace(described, warnings=(*described.warnings, _JETPACK_UNKNOWN))
     return replace(
         described,
         cuda=cuda,

@@ -8,7 +8,7 @@ from gpu_env.model.host import Gpu, Host
 from gpu_env.model.plan import Plan, Support, Wheel
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
-from gpu_env.vendors.nvidia import architectures, drivers
+from gpu_env.vendors.nvidia import architectures, drivers, jetson
 
 _MOST_NAMED = 3
 
@@ -32,6 +32,14 @@ def obstacle(
     """
     if cuda and has_only_amd(host):
         return f"{subject} needs an NVIDIA GPU, and {host.label} has only AMD's"
+    is_on_arm = host.platform == "linux-aarch64"
+    if (
+        cuda
+        and major(cuda) < jetson.FIRST_CUDA
+        and is_on_arm
+        and any(map(jetson.is_jetson, host.gpus))
+    ):
+        return f"{subject} does not serve a Jetson, which needs CUDA {jetson.FIRST_CUDA}"
     for gpu in host.gpus:
         if gpu.arch and support.archs and not architectures.includes(support.archs, gpu.arch):
             return _wrong_gpu(subject, support.archs, gpu.name, gpu.arch)
@@ -78,7 +86,7 @@ def _driver_too_old(floor: str | None, cuda: str | None, host: Host) -> bool:
     # What a driver says of itself beats what its branch would suggest.
     if major(host.driver) < major(floor) and cuda and host.cuda:
         return numbers(host.cuda) < numbers(cuda)
-    driver = numbers(host.driver)
+    driver = numbers(host.driver.removesuffix(".00"))  # A Jetson Thor gives only its branch.
     return driver < numbers(floor)[: len(driver)]
 
 

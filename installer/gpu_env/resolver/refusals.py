@@ -14,6 +14,7 @@ from gpu_env.model.versions import major
 from gpu_env.model.wording import listed
 from gpu_env.resolver import bounds, fit, own_code
 from gpu_env.resolver.wheels import Attempt, attempt
+from gpu_env.vendors.nvidia import jetson
 
 _APART = "install for each of them under its own --name"
 
@@ -97,6 +98,8 @@ def _one_gpu_each(hosts: Sequence[Host]) -> list[Host]:
 
 def _alone(kinds: Sequence[Manifest], host: Host, requirements: Requirements) -> NoFitError:
     message = f"no CUDA kind fits {host.label}"
+    if host.unsupported == jetson.TOO_OLD:
+        return NoFitError(message, cause=jetson.TOO_OLD, hint=jetson.CURE)
     if own := next(own_code.obstacles([c for c in requirements.code if c.certain], host), None):
         cure = "ask the admin for a newer NVIDIA driver, or " if own.id == own_code.DRIVER else ""
         return NoFitError(

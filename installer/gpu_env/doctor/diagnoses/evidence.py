@@ -35,6 +35,7 @@ class Machine:
     """Why NVIDIA's kernel module may not be loaded. None where it is, or there is no card."""
     secure_boot: bool = False
     is_jetson: bool = False
+    """Only one with JetPack 6 or older counts, since later ones take PyPI's builds."""
     has_kfd: bool = False
     kfd_is_closed: bool = False
 

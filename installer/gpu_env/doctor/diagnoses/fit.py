@@ -23,7 +23,7 @@ from gpu_env.model.versions import major, numbers
 from gpu_env.programs.requirements import requirements_of
 from gpu_env.resolver import own_code
 from gpu_env.resolver.choose import resolve
-from gpu_env.vendors.nvidia import sonames
+from gpu_env.vendors.nvidia import jetson, sonames
 
 _ANY_CUDA = frozenset({"runtime"})
 NEWER_SYSTEM = "use a build for this system, or a container of a newer one (`apptainer exec --nv`)"
@@ -39,7 +39,7 @@ def unsupported_host(evidence: Evidence) -> Iterator[Finding]:
     host, status = evidence.host, _of_our_kinds(evidence)
     if host.unsupported:
         summary = f"NVIDIA's wheels cannot run on this host: {host.unsupported}"
-        fix = "use the system's own CUDA (JetPack on a Jetson), or a container that has glibc"
+        fix = jetson.CURE if host.unsupported == jetson.TOO_OLD else "use a container with glibc"
         yield Finding("host-unsupported", status, summary, fix)
     elif refusal := _refusal(evidence, _without_nvidia(host), WHOLE_KIND):
         summary = f"no CUDA kind can run on this host: {refusal.cause}"

@@ -115,7 +115,7 @@ def _read_pasted(lines: list[str]) -> Iterator[Host]:
         own = [line for line in tidy if not (found and line.lower().startswith("nvidia driver"))]
         found = _beside([*read_reports(own), *read_csv(lines)], found)
     for described in _joined(found):
-        if any(has_arm_cpu(gpu.name) for gpu in described.gpus):
+        if any(map(has_arm_cpu, described.gpus)):
             described = replace(described, platform=described.platform or "linux-aarch64")
         yield described
 

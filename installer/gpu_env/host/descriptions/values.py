@@ -3,15 +3,14 @@
 import re
 
 from gpu_env.model.errors import InputError
-from gpu_env.model.host import PLATFORMS, Host
+from gpu_env.model.host import PLATFORMS
 from gpu_env.model.steps import Steps, lead, run
 from gpu_env.model.wording import listed
 from gpu_env.vendors.amd.rocm import TARGET, target_of
 from gpu_env.vendors.nvidia import jetson
 from gpu_env.vendors.nvidia.gpu_names import arch_of
 
-JETSON = "it is a Jetson, whose CUDA comes with JetPack and not from NVIDIA's wheels"
-DRIVER = re.compile(rf"[1-9][0-9]{{2,3}}(\.[0-9]{{1,3}}){{1,2}}|{jetson.DRIVER.pattern}")
+DRIVER = re.compile(rf"[1-9][0-9]{{2,3}}(\.[0-9]{{1,3}}){{1,2}}|{jetson.OLD_DRIVER.pattern}")
 RELEASE = re.compile(r"[1-9][0-9]?\.[0-9]")
 """The shape of a CUDA release, and of a compute capability."""
 _ARCH = re.compile(r"(?:sm|compute)?[_-]?(?:([1-9][0-9]?)\.|([2-9]|[1-9][0-9]))([0-9])[af]?")
@@ -23,11 +22,6 @@ class BadDescription(ValueError):
     def __init__(self, cause: str, hint: str | Steps | None = None) -> None:
         super().__init__(cause)
         self.hint = hint
-
-
-def is_jetson(described: Host) -> bool:
-    tegra_gpu = any(jetson.GPU.search(gpu.name) for gpu in described.gpus)
-    return tegra_gpu or bool(jetson.DRIVER.fullmatch(described.driver or ""))
 
 
 def parse_driver(text: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpu_env.model.host import Gpu
+from gpu_env.vendors.nvidia import jetson
 
 TABLE = Path(__file__).with_name("gpu_names.txt")
 UNDECIDED = "?"
@@ -24,7 +25,8 @@ _LONGEST = 256
 # Only the generations whose desktop and server GPUs all have one capability.
 _GENERATIONS = {"volta": "7.0", "turing": "7.5", "ada lovelace": "8.9", "hopper": "9.0"}
 _BRANDS = re.compile(r"(NVIDIA|Tesla|GeForce|Quadro|GRID|TITAN) (?!UNIX)", re.IGNORECASE)
-_WITH_ARM_CPU = re.compile(r"\b(GH200|GB[23]00|GB10)\b", re.IGNORECASE)
+_GB10 = "12.1"
+_WITH_ARM_CPU = re.compile(r"\b(GH200L?|GB[23]00|GB10|DGX Spark)\b", re.IGNORECASE)
 
 
 @functools.cache
@@ -68,5 +70,6 @@ def has_brand(name: str) -> bool:
     return bool(_BRANDS.match(name))
 
 
-def has_arm_cpu(name: str) -> bool:
-    return bool(_WITH_ARM_CPU.search(name))
+def has_arm_cpu(gpu: Gpu) -> bool:
+    """Whether it exists only beside an Arm processor."""
+    return bool(_WITH_ARM_CPU.search(gpu.name)) or gpu.arch == _GB10 or jetson.is_jetson(gpu)

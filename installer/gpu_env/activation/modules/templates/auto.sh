@@ -68,13 +68,14 @@ driver_runs() {
       return
     fi
   fi
-  at_least "$driver.999" "$2"
+  at_least "${driver%.00}.999" "$2"
 }
 
 # CUDA, platform, oldest glibc, oldest driver, and the compute capabilities. Empty means no limit.
 fits() {
   [ "$2" = "linux-$(uname -m)" ] && at_least "$glibc" "$3" && driver_runs "$1" "$4" || return
   for arch in $archs; do
+    case $2:$arch:$1 in linux-aarch64:8.7:1[12].*) return 1 ;; esac  # A Jetson needs CUDA 13.
     case " ${5:-$arch} " in *" $arch "*) ;; *) return 1 ;; esac
   done
 }
