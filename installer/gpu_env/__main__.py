@@ -21,23 +21,24 @@ def main() -> None:
     gc.set_threshold(100_000)  # A command is short, and makes few cycles.
 
     from gpu_env.cli.main import run_command_line
-    from gpu_env.system.processes import die_on_interrupt
+    from gpu_env.system.native import processes
     from gpu_env.system.streams import fill_closed_streams
 
     fill_closed_streams()
+    processes.prepare_streams()
     try:
         code = run_command_line(sys.argv[1:])
     finally:
-        die_on_interrupt()
+        processes.die_on_interrupt()
     gc.freeze()  # Spares Python a last search through every object.
     sys.exit(code)
 
 
 def _undo_link() -> None:
     """Our own venv's link cannot tell that we are gpu-env where we run under another name."""
-    from gpu_env.system.handover import initial_environ
+    from gpu_env.system.native import handover
 
-    initial = initial_environ()
+    initial = handover.initial_environ()
     if os.environ.get("GPU_ENV") != initial.get("GPU_ENV"):
         os.environ.clear()
         os.environ.update(initial)

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from gpu_env.system import decoys, machine
-from gpu_env.system.inotify import Opens
+from gpu_env.system.watch.inotify import Opens
 from tests.support.cli import PROGRAM
 from tests.support.needs import require, require_namespaces
 from tests.support.slurm import running_slurm

@@ -28,7 +28,7 @@ from gpu_env.model.request import Sources
 from gpu_env.operations import verify
 from gpu_env.operations.gc import collect_garbage
 from gpu_env.operations.remove import remove
-from gpu_env.prefix import locate, record, registry, registry
+from gpu_env.prefix import locate, record, registry
 from gpu_env.prefix.locate import usable
 from gpu_env.store.entries import Store
 from tests.support.archives import build_archive, file, pin, symlink, write_manifest

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from gpu_env.system.disk import reserve
+from gpu_env.system.native import filing
 from tests.support.file_systems import remount, small_disk
 from tests.support.index import Index
 from tests.support.site import files_under, site_of
@@ -72,7 +72,7 @@ def test_gc_counts_the_room_that_a_killed_install_had_set_aside(cli, home, small
     cli(*small_site.install, *small_site.local)
     (folder := home / "store-v1/staging/killed").mkdir(parents=True)
     with open(folder / "half", "wb") as file:
-        assert reserve(file.fileno(), 4 << 20) == 0
+        assert filing.reserve(file.fileno(), 4 << 20) == 0
     assert cli("gc", "--json").json["freed_bytes"] == pytest.approx(4 << 20, rel=0.01)
 
 

@@ -13,17 +13,23 @@ from gpu_env.compat.choice import USED, choose_driver, has_compat
 from gpu_env.host.detect import detect_host
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import GpuEnvError, InputError
-from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.steps import Say, ours
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
+from gpu_env.model.wording import listed
 from gpu_env.prefix import sites
 from gpu_env.prefix.generations import is_removed
 from gpu_env.prefix.locate import default, is_auto, locate, usable
 from gpu_env.prefix.record import load
 from gpu_env.prefix.registry import home, never_finished, registered
 from gpu_env.prefix.shells import SHELLS, activation_code
-from gpu_env.prefix.variables import assignments_of
-from gpu_env.system.processes import parent_program
+from gpu_env.prefix.shells.windows import CHANGING
+from gpu_env.prefix.variables import activated, assignments_of, left
+from gpu_env.system.native import places, processes
+from gpu_env.system.prefixes import is_environment
+from gpu_env.system.shells import calling_shell
+
+_SERVED = {LINUX: (*SHELLS, "powershell", *FORMATS), WINDOWS: (*CHANGING, "github")}
 
 
 def select(reference: str | None, reporter: Reporter) -> str:
@@ -92,18 +98,40 @@ def _load_each(prefixes: Mapping[str, str], reporter: Reporter) -> list[Environm
     return environments
 
 
-def shell_code(prefix: str, shell: str | None) -> str:
+def shell_code(prefix: str, shell: str | None) -> bytes:
+    shell, root = _served(shell), places.contents(prefix)
     if shell in FORMATS:
-        return FORMATS[shell](prefix, os.environ)
-    return activation_code(shell or calling_shell(), prefix, assignments_of(prefix))
+        return FORMATS[shell](root, os.environ).encode(errors="surrogateescape")
+    if shell not in CHANGING:
+        return os.fsencode(activation_code(shell, root, assignments_of(root)))
+    changes = CHANGING[shell].changes(os.environ, activated(root, os.environ))
+    return _encoded([*changes, *CHANGING[shell].helpers()])
 
 
-def calling_shell() -> str:
-    """The parent process comes first, since $SHELL names only the login shell."""
-    for path in (parent_program(), os.environ.get("SHELL", "")):
-        name = os.path.basename(path).partition("-")[0]
-        if name in SHELLS:
-            return name
-        if name in ("dash", "ksh"):
-            break
-    return "sh"
+def undoing_code(shell: str | None) -> bytes:
+    if (shell := _served(shell)) not in CHANGING:
+        cause = "it is for PowerShell and cmd"
+        raise InputError(f"cannot undo for {shell}", cause=cause, hint="run `gpu_env_deactivate`")
+    # PowerShell's Invoke-Expression refuses an empty text, but not a blank line.
+    return _encoded(CHANGING[shell].changes(os.environ, left(os.environ)) or [""])
+
+
+def _served(shell: str | None) -> str:
+    if (shell := shell or calling_shell()) not in _SERVED[SYSTEM]:
+        raise InputError(
+            f"activation for {shell} is not available on {SYSTEM.title()}",
+            cause=f"there it serves {listed(_SERVED[SYSTEM])}",
+            hint="start that shell inside the environment, with `gpu-env run -- SHELL`",
+        )
+    return shell
+
+
+def _encoded(lines: list[str]) -> bytes:
+    try:
+        return processes.shell_bytes("".join(line + os.linesep for line in lines))
+    except UnicodeEncodeError as error:
+        raise InputError(
+            "cannot write the environment's path for this console",
+            cause=f"its code page lacks {error.object[error.start]!a}",
+            hint="run `chcp 65001` first, or start a shell inside with `gpu-env run -- cmd`",
+        ) from error

@@ -7,8 +7,10 @@ this module must stay quick to import.
 import os
 from zlib import crc32
 
-from gpu_env.activation.stamps import machine_key, stamps_of
+from gpu_env.activation.stamps import drivers_on_path, stamps_of
 from gpu_env.model.prefix_paths import RECORD
+from gpu_env.system.native import places
+from gpu_env.system.prefixes import inside
 
 _FORMAT = 1
 _SIGNS_OF_A_DRIVER = ("/sys/module/nvidia", "/dev/nvidiactl", "/dev/dxg")
@@ -16,14 +18,12 @@ _SIGNS_OF_A_DRIVER = ("/sys/module/nvidia", "/dev/nvidiactl", "/dev/dxg")
 
 def warning_for(reference: str | None, prefix: str) -> str | None:
     """`prefix` is what `reference` led to. One that was named is the user's own choice."""
-    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
-    drivers = [path for folder in folders if os.path.exists(path := f"{folder}/libcuda.so.1")]
+    drivers = list(filter(os.path.exists, drivers_on_path()))
     has_driver = drivers or any(map(os.path.exists, _SIGNS_OF_A_DRIVER))
     if reference or os.environ.get("GPU_ENV") or not has_driver:
         return None
-    key = ascii([_FORMAT, machine_key(), stamps_of([f"{prefix}/{RECORD}", *drivers])])
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    path = f"{cache}/gpu-env/fit/{crc32(key.encode()):08x}"
+    key = ascii([_FORMAT, places.machine_key(), stamps_of([inside(prefix, RECORD), *drivers])])
+    path = f"{places.cache_folder()}/fit/{crc32(key.encode()):08x}"
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
             kept_key, _, warning = file.read().partition("\n")

@@ -1,14 +1,16 @@
 """Become a program inside a prefix."""
 
 import errno
+import os
 import sys
 
 from gpu_env.activation.own_folders import own_folders
 from gpu_env.model.errors import GpuEnvError, our_command
+from gpu_env.model.prefix_paths import is_path
 from gpu_env.prefix.locate import usable
 from gpu_env.prefix.startup._gpu_env.own import own_first, prefixes_on
 from gpu_env.prefix.variables import activated
-from gpu_env.system.handover import NO_PROGRAM_HINT, become, inherited_environ
+from gpu_env.system.native import handover
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,9 +33,9 @@ def launch(
     """`first` is a folder that comes before all others on the library path."""
     environ = environ_for(prefix and usable(prefix), command, first, variables)
     try:
-        become(command, environ)
+        handover.become(command, environ)
     except OSError as error:
-        raise _explain(command[0], error, environ.get("PATH")) from error
+        raise _explain(command[0], error, environ) from error
 
 
 def environ_for(
@@ -43,14 +45,14 @@ def environ_for(
     variables: "Mapping[str, str] | None" = None,
 ) -> dict[str, str]:
     """The variables under which the prefix gives a command only what it lacks."""
-    environ = inherited_environ()
+    environ = handover.inherited_environ()
     if prefix:
         environ = activated(prefix, environ, _warn)
     if prefixes := prefixes_on(environ):
         environ = own_first(environ, own_folders(prefixes[0], command, environ))
     if first:
-        folders = (first, environ.get("LD_LIBRARY_PATH"))
-        environ["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+        folders = (first, environ.get(handover.LIBRARY_PATH))
+        environ[handover.LIBRARY_PATH] = os.pathsep.join(filter(None, folders))
     for name, value in (variables or {}).items():
         _set_for_build(environ, name, value)
     return environ
@@ -70,9 +72,7 @@ def _warn(text: str) -> None:
     print(f"warning: {text}", file=sys.stderr, flush=True)
 
 
-def _explain(program: str, error: OSError, search_path: str | None) -> GpuEnvError:
-    import shutil
-
+def _explain(program: str, error: OSError, environ: "Mapping[str, str]") -> GpuEnvError:
     from gpu_env.vendors.nvidia.toolkit_files import holders
 
     hint: Remedy
@@ -81,13 +81,14 @@ def _explain(program: str, error: OSError, search_path: str | None) -> GpuEnvErr
         cause = error.strerror or str(error)
         hint = "check that it is a program, and that you may run it (`chmod +x`)"
         if error.errno == errno.ENOEXEC:
-            hint = NO_PROGRAM_HINT
-    elif shutil.which(program, path=search_path):
+            hint = handover.NO_PROGRAM_HINT
+    elif handover.which(program, environ):
         cause = "the interpreter that it names does not exist"
         hint = "check its `#!` line, which Windows line endings also break"
     else:
-        cause = "there is no such file" if "/" in program else "no folder on PATH holds it"
-        hint = "check the spelling; for a shell's own syntax, use `gpu-env run -- sh -c '...'`"
+        cause = "there is no such file" if is_path(program) else "no folder on PATH holds it"
+        shell = f"gpu-env run -- {handover.SHELL_SYNTAX}"
+        hint = f"check the spelling; for a shell's own syntax, use `{shell}`"
         for component in list(holders(f"bin/{program}").values())[:1]:
             hint = our_command("install", "--with", component, when="to add it to the environment,")
     failure = GpuEnvError(f"cannot run {program!r}", cause=cause, hint=hint)

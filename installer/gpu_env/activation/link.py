@@ -10,21 +10,23 @@ from gpu_env.activation import owned
 from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.prefix_paths import ACTIVE
 from gpu_env.model.reporter import Reporter
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
 from gpu_env.prefix import use_records
 from gpu_env.prefix.locate import usable
+from gpu_env.prefix.startup_files import MODULES
 from gpu_env.prefix.variables import ASSIGNMENTS, DEFAULTS, SPARE, spare_startup
 from gpu_env.programs.python import prefix_in_hook
 from gpu_env.system.commands import run_program
-from gpu_env.system.files import decode, delete_leftovers, read_start
+from gpu_env.system.files import decode, delete, delete_leftovers, read_start
+from gpu_env.system.native import places
 from gpu_env.system.venvs import is_venv, site_folders
 
 _HOOK = "_gpu_env_link"
 _STARTER = "gpu_env_link.pth"
-_SHARED = ("binaries", "links", "own", "libraries", "start")
-_SOURCES = (
-    *(f"prefix/startup/_gpu_env/{name}.py" for name in _SHARED),
-    *("prefix/cut_files.py", "compat/choice.py", "activation/hook.py"),
-)
+_SHARED = [
+    *(f"prefix/startup/_gpu_env/{name}.py" for name in MODULES[SYSTEM]),
+    "prefix/cut_files.py",
+]
 _IMPORT_OF_OURS = re.compile(r"^ *from (?:\.|gpu_env).*\n", re.MULTILINE)
 _START_SECONDS = 60
 _MAX_HOOK = 1_000_000
@@ -44,19 +46,32 @@ def link(venv: Path, prefix: str, reporter: Reporter = _QUIET) -> list[Path]:
     return list(files)
 
 
-def _files(venv: Path, prefix: str) -> dict[Path, str]:
+def _linux_hook(prefix: str) -> tuple[list[str], str]:
+    """Its own sources, and the arguments of its `link`."""
     assignments = [
         (s.variable, s.value(prefix), s.needs, s.separator, s.unless) for s in ASSIGNMENTS
     ]
     if spare := spare_startup(prefix):
         assignments.append((SPARE.variable, spare, SPARE.needs, SPARE.separator, SPARE.unless))
-    parts = (resources.files("gpu_env") / part for part in _SOURCES)
-    source = _IMPORT_OF_OURS.sub("", "\n\n".join(part.read_text("utf-8") for part in parts))
-    defaults = [
-        (assignment.variable, assignment.default, assignment.needs) for assignment in DEFAULTS
-    ]
+    defaults = [(row.variable, row.default, row.needs) for row in DEFAULTS]
     data = f"{prefix!a}, {assignments!a}, {defaults!a}, {ACTIVE!a}"
-    call = f"link({data}, power_cut_damage, use_in_this_process)"
+    return [
+        "compat/choice.py",
+        "activation/hook.py",
+    ], f"{data}, power_cut_damage, use_in_this_process"
+
+
+def _windows_hook(prefix: str) -> tuple[list[str], str]:
+    assignments = [(s.variable, s.template, s.needs, s.separator) for s in ASSIGNMENTS]
+    sources = ["system/windows/link_files.py", "activation/windows_hook.py"]
+    return sources, f"{prefix!a}, {assignments!a}, {ACTIVE!a}, power_cut_damage"
+
+
+def _files(venv: Path, prefix: str) -> dict[Path, str]:
+    own, arguments = {LINUX: _linux_hook, WINDOWS: _windows_hook}[SYSTEM](prefix)
+    parts = (resources.files("gpu_env") / part for part in (*_SHARED, *own))
+    source = _IMPORT_OF_OURS.sub("", "\n\n".join(part.read_text("utf-8") for part in parts))
+    call = f"link({arguments})"
     # The call is in the module, since Python may run a .pth file twice but imports only once.
     hook = f"# {owned.STAMP}\n{source}\n\n{call}\n"
     files = {}
@@ -72,7 +87,7 @@ def unlink(venv: Path) -> list[Path]:
     paths = [site_dir / name for site_dir in _site_dirs(venv) for name in (_STARTER, f"{_HOOK}.py")]
     ours = [path for path in paths if owned.is_ours(path)]
     for path in ours:
-        path.unlink()
+        delete(path)
         _forget_byte_code(path)
     for path in paths:
         delete_leftovers(path)
@@ -102,16 +117,16 @@ def _site_dirs(venv: Path) -> list[Path]:
         return list(map(Path, site_dirs))
     raise InputError(
         f"{venv} is not a Python 3 venv or conda environment",
-        cause="it needs lib/python3.*/site-packages, and pyvenv.cfg or conda-meta"
+        cause="it needs a site-packages folder, and pyvenv.cfg or conda-meta"
         if venv.exists()
         else "there is no such folder",
-        hint="name the folder that holds bin/python, such as .venv or $CONDA_PREFIX",
+        hint=f"name the folder that holds {places.python_of('')}, such as .venv",
     )
 
 
 def _forget_byte_code(source: Path) -> None:
     for path in source.parent.glob(f"__pycache__/{source.stem}.*.pyc"):
-        path.unlink()
+        delete(path)
 
 
 def _start(venv: Path) -> None:
@@ -119,7 +134,7 @@ def _start(venv: Path) -> None:
     for site_dir in _site_dirs(venv):
         # Python takes byte code as fresh if the source has the same size and the same second.
         _forget_byte_code(site_dir / f"{_HOOK}.py")
-    python = os.path.abspath(venv / "bin" / "python")
+    python = os.path.abspath(places.python_of(venv))
     code = f"import sys; sys.modules[{_HOOK!r}]"
     done = run_program([python, "-I", "-c", code], _START_SECONDS)
     if done.code != 0:

@@ -8,9 +8,11 @@ import os
 from contextlib import suppress
 from hashlib import sha256
 
-from gpu_env.activation.stamps import machine_key, stamps_of
+from gpu_env.activation.stamps import drivers_on_path, stamps_of
 from gpu_env.activation.start import Start
+from gpu_env.model.prefix_paths import is_path
 from gpu_env.prefix.registry import home
+from gpu_env.system.native import places
 from gpu_env.system.projects import LOCK, PYPROJECT, PYTHON_MANAGERS, SETTINGS, folders_upwards
 
 TYPE_CHECKING = False
@@ -47,16 +49,23 @@ class Memo:
         variables = sorted(pair for pair in os.environ.items() if pair[0].startswith(_VARIABLES))
         marks = [p for f in folders for name in _MARKS if os.path.exists(p := f"{f}/{name}")]
         path = os.environ.get("PATH", os.defpath)
-        is_relative = not all(map(os.path.isabs, path.split(":")))
+        is_relative = not all(map(os.path.isabs, path.split(os.pathsep)))
         is_local = options or is_relative or "PYTHONPATH" in os.environ
-        program = os.path.abspath(command[0]) if "/" in command[0] else command[0]
-        key = [_FORMAT, __file__, list(options), program, path, variables, marks, machine_key()]
+        program = os.path.abspath(command[0]) if is_path(command[0]) else command[0]
+        key = [
+            _FORMAT,
+            __file__,
+            list(options),
+            program,
+            path,
+            variables,
+            marks,
+            places.machine_key(),
+        ]
         key += [folders[:1] if is_local else [], ":" in command]  # It parts mpirun's programs.
         key.append([word for word in command if word in PYTHON_MANAGERS])  # As in `python -m uv`.
         self._parts = [key, folders[:1], *command[1:], None]
-        libraries = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-        drivers = (f"{folder}/libcuda.so.1" for folder in libraries if folder)
-        self._always = [__file__, *marks, *drivers]
+        self._always = [__file__, *marks, *drivers_on_path()]
         self._may_install = any(map(_is_installer, command))
 
     def _files(self) -> "Iterator[str]":
@@ -106,7 +115,7 @@ class Memo:
 
 
 def _is_installer(word: str) -> bool:
-    name = os.path.basename(word).rstrip("0123456789.")
+    name = places.program_name(word).rstrip("0123456789.")
     return name in ("pip", "setup.py") or (name.startswith("-") and name.endswith("mpip"))
 
 

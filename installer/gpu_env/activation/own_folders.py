@@ -6,11 +6,10 @@ A Python corrects this as it starts, unless `-I`, `-E` or a new PYTHONPATH hides
 
 import os
 
-from gpu_env.model.prefix_paths import is_environment
 from gpu_env.prefix.startup._gpu_env.binaries import with_bundled
 from gpu_env.prefix.startup._gpu_env.own import library_folders
-from gpu_env.system.handover import SHELLS, which
-from gpu_env.system.owners import other_owner
+from gpu_env.system.native import handover, owners
+from gpu_env.system.prefixes import is_environment
 from gpu_env.system.projects import PYTHON_MANAGERS
 from gpu_env.system.venvs import active_venv, is_venv, site_folders, venv_in
 
@@ -24,7 +23,7 @@ _RUN_THE_PROJECT = ("make", "just", "tox", "nox", "snakemake", *PYTHON_MANAGERS)
 
 
 def own_folders(prefix: str, command: "Sequence[str]", environ: "Mapping[str, str]") -> list[str]:
-    program = which(command[0], environ)
+    program = handover.which(command[0], environ)
     if not program:
         return []
     interpreter = _interpreter_of(program)
@@ -52,7 +51,7 @@ def _venv_here(program: str, command: "Sequence[str]") -> str | None:
     venv = venv_in(".", by_any_name=False)
     if not (venv and _runs_code_from_here(program, command)):
         return None
-    if other_owner(".venv") is None:
+    if owners.other_owner(".venv") is None:
         return venv
     from pathlib import Path
 
@@ -66,7 +65,7 @@ def _runs_code_from_here(program: str, command: "Sequence[str]") -> bool:
     words = {word for argument in command for word in (argument, *argument.split())}
     named = [program]
     for before, word in zip(["", *command], command, strict=False):
-        if os.path.basename(before) in SHELLS:
+        if os.path.basename(before) in handover.SHELLS:
             named.append(word)
     for word in words:
         if os.path.basename(word) in _RUN_THE_PROJECT:
@@ -90,7 +89,7 @@ def _interpreter_of(script: str) -> list[str]:
 def _first_python(words: "Sequence[str]", environ: "Mapping[str, str]") -> str | None:
     for word in words:
         is_python = os.path.basename(word).rstrip("0123456789.t") in ("python", "pypy")
-        if is_python and (path := which(word, environ)):
+        if is_python and (path := handover.which(word, environ)):
             return path
     return None
 

@@ -1,12 +1,13 @@
-"""Quick signs that a file or this machine has changed. `run` imports this."""
+"""Quick signs that a file or the driver has changed. `run` imports this."""
 
 import os
+
+from gpu_env.system.native import handover
+from gpu_env.vendors.nvidia.driver_files import LIBCUDA
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-
-_NVIDIA_CARDS = "/sys/bus/pci/drivers/nvidia"
 
 
 def stamps_of(paths: "Iterable[str]") -> dict[str, object]:
@@ -35,18 +36,7 @@ def _matches(pattern: str) -> list[object]:
     return [_stamp(pattern), *(name for name in names if name.endswith(end))]
 
 
-def machine_key() -> list[object]:
-    """Nodes with the same driver, GPUs and system share their answers."""
-    try:
-        cards = (name for name in os.listdir(_NVIDIA_CARDS) if ":" in name)
-        paths = [
-            "/sys/module/nvidia/version",
-            *(f"{_NVIDIA_CARDS}/{card}/device" for card in cards),
-        ]
-        facts = set()
-        for path in paths:
-            with open(path, "rb") as file:
-                facts.add(file.read())
-    except OSError:
-        return [os.uname().nodename, _stamp("/etc/ld.so.cache")]
-    return [sorted(facts), os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION")]
+def drivers_on_path() -> list[str]:
+    """The places where a driver's library could come before the system's."""
+    folders = filter(None, os.environ.get(handover.LIBRARY_PATH, "").split(os.pathsep))
+    return [f"{folder}/{LIBCUDA}" for folder in folders]

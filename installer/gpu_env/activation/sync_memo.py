@@ -11,9 +11,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from gpu_env.activation.stamps import machine_key, stamps_of
+from gpu_env.activation.stamps import drivers_on_path, stamps_of
 from gpu_env.prefix.registry import home
 from gpu_env.system.files import make_folders, write_text
+from gpu_env.system.native import places
 
 _FORMAT = 1
 _VARIABLES = ("GPU_ENV", "LD_", "CUDA_VISIBLE", "UV_PROJECT", "TORCH_CUDA")
@@ -22,10 +23,9 @@ _VARIABLES = ("GPU_ENV", "LD_", "CUDA_VISIBLE", "UV_PROJECT", "TORCH_CUDA")
 class SyncMemo:
     def __init__(self, project: Path, options: object) -> None:
         variables = sorted(pair for pair in os.environ.items() if pair[0].startswith(_VARIABLES))
-        self._key = _digest([_FORMAT, __file__, options, variables, machine_key()])
+        self._key = _digest([_FORMAT, __file__, options, variables, places.machine_key()])
         self._path = Path(home(), "sync", f"{_digest(project)}.json")
-        libraries = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-        self._always = [__file__, *(f"{folder}/libcuda.so.1" for folder in libraries if folder)]
+        self._always = [__file__, *drivers_on_path()]
 
     def recall(self) -> dict[str, Any] | None:
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):

@@ -22,8 +22,7 @@ from gpu_env.prefix.project_environment import find_pointer, pointers
 from gpu_env.prefix.use_records import MODULES, PROJECT, VENV, UseRecord
 from gpu_env.system import venvs
 from gpu_env.system.machine import node_name
-from gpu_env.system.mounts import mounts
-from gpu_env.system.neighbours import neighbours
+from gpu_env.system.native import mounts, neighbours
 from gpu_env.system.patience import answers_within
 from gpu_env.system.projects import LOCK, nearest_with
 
@@ -129,7 +128,7 @@ def _check(record: UseRecord) -> list[tuple[str, Use]]:
     except (FileNotFoundError, NotADirectoryError):
         if record.node not in (None, node_name()):
             return _in_doubt(record, f"it is on {record.node}")
-        if record.mount and Path(record.mount) not in [mount.point for mount in mounts()]:
+        if record.mount and not mounts.is_mounted(record.mount):
             return _in_doubt(record, f"{record.mount} is not mounted")
         return _renamed(record)
     except OSError as error:
@@ -185,7 +184,7 @@ def _jobs(given: Mapping[Path, str]) -> Iterator[tuple[str, str]]:
     hidden = {prefix: list(map(str, use_records.folders_of(prefix))) for prefix in prefixes}
     real, site_of, seen = cache(real_prefix), cache(sites.holds), set()
     answering = {None, *(site_of(str(prefix)) for prefix in given)}
-    for process in neighbours() if prefixes else ():
+    for process in neighbours.neighbours() if prefixes else ():
         files, entered = set(process.mapped), set()
         if not running.is_bystander(process):
             files |= process.opened
@@ -195,7 +194,7 @@ def _jobs(given: Mapping[Path, str]) -> Iterator[tuple[str, str]]:
                     entered |= linked_prefixes(Path(venv))
         # A site may hang, so it is left alone unless one of the given prefixes is there.
         entered = {prefix for prefix in entered if site_of(prefix) in answering}
-        ours = [file for file in files if f"{HIDDEN_SUFFIX}/" in file]
+        ours = [file for file in files if HIDDEN_SUFFIX + os.sep in file]
         for prefix in prefixes:
             if prefix in map(real, entered) or running.any_inside(ours, hidden[prefix]):
                 seen.add(prefix)

@@ -26,6 +26,7 @@ from gpu_env.prefix.record import changed_files
 from gpu_env.prefix.registry import home
 from gpu_env.system import machine
 from gpu_env.system.files import make_folders, write_text
+from gpu_env.system.native import places
 
 
 def record(
@@ -61,16 +62,16 @@ def proof_state(environment: Environment, host: Host, site: str | None = None) -
 
     For a `site`'s environment, the admin's receipts count too.
     """
-    places = folders(environment.prefix, site)
+    kept_in = folders(environment.prefix, site)
     try:
-        receipt = _latest(places, _file_name())
+        receipt = _latest(kept_in, _file_name())
     except BadReceipt as error:
         return "unproven", f"{error}; run `gpu-env smoke`"
     state, reason = "unproven", "`gpu-env smoke` has not run on this host"
     now = _conditions(environment, host, receipt.conditions.host_libraries if receipt else ())
     if receipt:
         state, reason = proof.state(receipt, now, cpu_kind=environment.plan.traits.computes_on_cpu)
-    return state, reason + _other_nodes(places, now) if state == "unproven" else reason
+    return state, reason + _other_nodes(kept_in, now) if state == "unproven" else reason
 
 
 def failures(environment: Environment) -> list[Finding]:
@@ -79,8 +80,8 @@ def failures(environment: Environment) -> list[Finding]:
 
 
 def failed_nodes(environment: Environment) -> list[str]:
-    places = folders(environment.prefix)
-    receipts = (_readable(places, name) for name in sorted(_file_names(places)))
+    kept_in = folders(environment.prefix)
+    receipts = (_readable(kept_in, name) for name in sorted(_file_names(kept_in)))
     return [receipt.host for receipt in receipts if receipt and _failures(receipt)]
 
 
@@ -113,11 +114,11 @@ def _stamp(path: str) -> str:
     return f"{status.st_size} bytes at {int(status.st_mtime)}"
 
 
-def _other_nodes(places: Sequence[Path], now: Conditions) -> str:
+def _other_nodes(kept_in: Sequence[Path], now: Conditions) -> str:
     """What a login node can know: how the same files fared on the nodes that have GPUs."""
     nodes: dict[str, list[str]] = {"proven": [], "failed": []}
-    for name in sorted(_file_names(places) - {_file_name()}):
-        if other := _readable(places, name):
+    for name in sorted(_file_names(kept_in) - {_file_name()}):
+        if other := _readable(kept_in, name):
             there = replace(
                 other.conditions, libraries=now.libraries, changed_files=now.changed_files
             )
@@ -136,13 +137,12 @@ def _file_name() -> str:
 
 def folders(prefix: Path, site: str | None = None) -> list[Path]:
     """In GPU_ENV_HOME, and for when that is a colleague's and read-only, in the user's state."""
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     key = hashlib.sha256(os.fsencode(prefix)).hexdigest()[:16]
-    return [Path(base, "receipts", key) for base in (home(), Path(state, "gpu-env"), site) if base]
+    return [Path(base, "receipts", key) for base in (home(), places.state_folder(), site) if base]
 
 
-def _file_names(places: Sequence[Path]) -> set[str]:
-    return {path.name for folder in places for path in _list(folder)}
+def _file_names(kept_in: Sequence[Path]) -> set[str]:
+    return {path.name for folder in kept_in for path in _list(folder)}
 
 
 def _list(folder: Path) -> list[Path]:
@@ -152,14 +152,14 @@ def _list(folder: Path) -> list[Path]:
         return []
 
 
-def _latest(places: Sequence[Path], name: str) -> Receipt | None:
-    paths = [folder / name for folder in places]
+def _latest(kept_in: Sequence[Path], name: str) -> Receipt | None:
+    paths = [folder / name for folder in kept_in]
     receipts = [read_receipt(path) for path in paths if os.path.isfile(path)]
     return max(receipts, key=lambda receipt: receipt.time, default=None)
 
 
-def _readable(places: Sequence[Path], name: str) -> Receipt | None:
+def _readable(kept_in: Sequence[Path], name: str) -> Receipt | None:
     try:
-        return _latest(places, name)
+        return _latest(kept_in, name)
     except BadReceipt:
         return None

@@ -1,7 +1,6 @@
 """Prove an environment: run its checks, and keep a receipt."""
 
 import difflib
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,12 +14,13 @@ from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.families import Family
 from gpu_env.model.finding import SIGNAL, Finding, any_failed
-from gpu_env.model.prefix_paths import generation_of
 from gpu_env.model.steps import Run, lead, ours
 from gpu_env.model.wording import listed
 from gpu_env.prefix.names import env_option
 from gpu_env.prefix.record import open_environment
 from gpu_env.system import limits
+from gpu_env.system.native import filing
+from gpu_env.system.prefixes import generation_of
 from gpu_env.system.threads import Pool, frugal_numpy
 
 NOTHING_COMPUTED = 5
@@ -105,7 +105,7 @@ def _excused(finding: Finding, environment: Environment) -> Finding:
     was_killed = SIGNAL in finding.measurements
     limit = finding.status == "fail" and limits.behind(finding.summary, was_killed=was_killed)
     # The loader has the same words for a disk that allows no programs.
-    if not limit or os.statvfs(environment.prefix).f_flag & os.ST_NOEXEC:
+    if not limit or not filing.allows_programs(environment.prefix):
         return finding
     summary = f"did not finish under {limit}: {finding.summary}"
     fix = lead("raise that limit or start a job, and", ours("smoke"))

@@ -13,11 +13,14 @@ import click
 
 from gpu_env.cli import commands, output
 from gpu_env.cli.sections import Section
+from gpu_env.model import dialects
 from gpu_env.model.errors import GpuEnvError, IncompleteInstallation, InputError
 from gpu_env.model.steps import with_texts
 from gpu_env.model.steps_json import step_to_json
+from gpu_env.model.systems import require
 from gpu_env.model.wording import is_url
 from gpu_env.system import limits
+from gpu_env.system.shells import calling_shell
 
 _INTERRUPTED = 130
 _NO_ROOM = "free some space or run `gpu-env gc`, or move to another disk with GPU_ENV_HOME"
@@ -75,7 +78,9 @@ def group() -> None:
 def run_command_line(arguments: list[str]) -> int:
     """Run one command. A command returns its exit code, or None for 0."""
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    dialects.write_for(calling_shell)
     try:
+        require(next(iter(own), ""))
         code = group.main(arguments, prog_name="gpu-env", standalone_mode=False)
         return int(code or 0)
     except click.exceptions.NoArgsIsHelpError as error:

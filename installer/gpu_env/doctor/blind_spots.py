@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from gpu_env.doctor.command_files import CommandFiles
 from gpu_env.doctor.diagnoses import gpu_use
-from gpu_env.system.observer import Observation
+from gpu_env.system.watch.observer import Observation
 from gpu_env.vendors.nvidia.driver_files import BARE_LIBCUDA
 
 

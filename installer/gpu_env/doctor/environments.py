@@ -7,12 +7,12 @@ from pathlib import Path
 from gpu_env.model.errors import GpuEnvError, InputError
 from gpu_env.model.finding import Finding, Status
 from gpu_env.model.plan import Plan
-from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.program import Program
 from gpu_env.model.steps import ours
 from gpu_env.prefix.cut_files import power_cut_damage
 from gpu_env.prefix.locate import locate, usable
 from gpu_env.prefix.record import load
+from gpu_env.system.prefixes import is_environment
 
 
 def damaged_environments(installed: Mapping[str, str]) -> Iterator[Finding]:

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from gpu_env.doctor import driver_log
 from gpu_env.doctor.diagnoses.gpu_use import needs_bare_context
 from gpu_env.host import nvml
-from gpu_env.host.driver import driver_timeout, not_found
+from gpu_env.host.driver import driver_timeout
 from gpu_env.model.gpu_use import GpuUse, GpuWatch
 from gpu_env.system import child
-from gpu_env.system.private_folder import private_folder
+from gpu_env.system.native import loader
+from gpu_env.system.watch.private_folder import private_folder
 from gpu_env.vendors.nvidia.driver_files import NVML
 
 
@@ -28,7 +29,7 @@ class Seen:
 @contextmanager
 def watching_gpus() -> Iterator[Seen]:
     seen = Seen()
-    if not_found(NVML, os.environ):
+    if loader.not_found(NVML, os.environ):
         yield seen
         return
     with ExitStack() as stack:

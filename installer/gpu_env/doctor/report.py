@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpu_env.activation.activate import calling_shell
 from gpu_env.catalog.kinds import load_catalog
 from gpu_env.doctor import compat_evidence, library_tree, ticket, ticket_words, venv_evidence
 from gpu_env.doctor.diagnoses.compilers import toolkit_folders
@@ -165,8 +164,6 @@ def doctor(
     findings = diagnose(evidence, others)
     if watched:
         findings = watched.among(findings)
-    shell = calling_shell()
-    findings = [replace(f, shell=shell) if f.shell == "sh" else f for f in findings]
     inspected = tuple(program for program in named if program.form != "log")
     interrupted_by = -watched.code if watched and watched.is_interrupted else None
     return Report(evidence.host, tuple(findings), inspected, for_a_ticket, interrupted_by)

@@ -1,16 +1,15 @@
 """`doctor --fix`: run the fixes that are gpu-env's own commands."""
 
-import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gpu_env.doctor.diagnoses.environment_fixes import NO_DEFAULT
-from gpu_env.model.dialects import render
+from gpu_env.model.dialects import render, typed
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.finding import Finding
 from gpu_env.model.steps import Activate, Run, Start, Step, Steps, is_ours, say
-from gpu_env.system.watching import run_beside
+from gpu_env.system.watch.watching import run_beside
 
 GPU_ENV = (sys.executable, "-P", "-m", "gpu_env")
 _CHANGES = ("install", "link", "unlink", "verify")
@@ -80,7 +79,7 @@ def _change(step: Step) -> tuple[str, ...]:
 def _run(words: list[str], tell: Callable[[str], None]) -> None:
     if words[0] == "install" and NO_DEFAULT not in words:
         words = [*words, NO_DEFAULT]
-    tell(f"running: gpu-env {shlex.join(words)}")
+    tell(f"running: {typed('gpu-env', *words)}")
     if code := run_beside([*GPU_ENV, *words]):
         error = GpuEnvError(
             "the fix failed",

@@ -18,7 +18,7 @@ from gpu_env.programs.loader.paths import LoaderPaths
 from gpu_env.programs.loader.process import Process
 from gpu_env.programs.loader.search import Mapped, Search, SearchHit
 from gpu_env.programs.packages.table import is_plug_in
-from gpu_env.system.observer import Observation
+from gpu_env.system.watch.observer import Observation
 from gpu_env.vendors.nvidia import library_names, sonames
 
 _DOES_GPU_WORK = re.compile(r"(?i)cuda|cudnn|gpu[^/]*$|lantern")

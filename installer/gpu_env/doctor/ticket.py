@@ -9,7 +9,8 @@ from gpu_env.doctor.ticket_words import REMOVED
 from gpu_env.model.finding import Finding
 from gpu_env.model.host import Host
 from gpu_env.resolver.fit import gpu_name
-from gpu_env.system.identity import Identity, is_a_persons_account
+from gpu_env.system.identity import Identity
+from gpu_env.system.native import owners
 
 _SECRET_WORDS = r"token|secret|passw|credential|api[_-]?key|access[_-]?key|auth|signature"
 _SECRET_NAME = re.compile(rf"{_SECRET_WORDS}|_key$", re.IGNORECASE)
@@ -86,7 +87,7 @@ def _without_names(text: str, identity: Identity) -> str:
     for home in homes:
         text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w-])", "~", text)
     text = _IN_HOMES.sub(r"\1<user>", text)
-    others = set(filter(is_a_persons_account, set(_FOLDER.findall(text))))
+    others = set(filter(owners.is_a_persons_account, set(_FOLDER.findall(text))))
     for names, mask in ((identity.hosts, "<host>"), (identity.names | others, "<user>")):
         for name in sorted(names, key=len, reverse=True):
             if name.lower() not in _NOBODYS_NAMES:

@@ -21,9 +21,9 @@ from gpu_env.model.finding import Finding
 from gpu_env.model.program import Load
 from gpu_env.programs.loader.paths import LoaderPaths
 from gpu_env.system.files import decode
-from gpu_env.system.handover import NO_PROGRAM_HINT, inherited_environ
-from gpu_env.system.observer import Observation, Observer
-from gpu_env.system.watching import CannotStart, Ending, run_watched
+from gpu_env.system.native import handover
+from gpu_env.system.watch.observer import Observation, Observer
+from gpu_env.system.watch.watching import CannotStart, Ending, run_watched
 from gpu_env.vendors.nvidia import sonames
 from gpu_env.vendors.nvidia.driver_files import BARE_LIBCUDA, VISIBLE
 from gpu_env.vendors.nvidia.library_names import usual_names
@@ -104,7 +104,7 @@ def _run(
     kept: int,
     variables: Mapping[str, str],
 ) -> tuple[Ending, Observation]:
-    environ = {**inherited_environ(), **variables}
+    environ = {**handover.inherited_environ(), **variables}
     decoys = [] if named.reads_library_path() else list(usual_names())
     with Observer(decoys, _on_library_path(system)) as observer:
         if entry := observer.seen.entry:
@@ -121,7 +121,7 @@ def _refusal(program: str, cause: str) -> InputError:
     if assignment := re.match(r"\w+=", program):
         program, hint = f"{assignment[0]}...", "set a variable before `gpu-env`, or with `env`"
     elif cause == os.strerror(errno.ENOEXEC):
-        hint = NO_PROGRAM_HINT
+        hint = handover.NO_PROGRAM_HINT
     return InputError(f"cannot run {program!r}", cause=cause, hint=hint)
 
 

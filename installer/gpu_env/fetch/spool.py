@@ -22,7 +22,9 @@ from gpu_env.fetch.window import Window
 from gpu_env.model.errors import BadSource
 from gpu_env.model.plan import Wheel
 from gpu_env.system import threads
-from gpu_env.system.disk import write_all
+from gpu_env.system.disk import write_all, write_all_at
+from gpu_env.system.files import delete
+from gpu_env.system.native import filing
 
 CHUNK = 256 * 1024
 _LARGEST_READ = 4 * CHUNK  # Each read hands Python's lock to another thread, which is slow.
@@ -83,7 +85,7 @@ class Spool:
             cause = f"it has {found:,} bytes, and the manifest pins {wheel.size:,}"
             raise WrongBytes(wheel, str(path.parent), cause)
         spool = cls(wheel, str(path.parent), path, stop)
-        spool._data = os.open(path, os.O_RDONLY)
+        spool._data = filing.open_file(path, os.O_RDONLY)
         spool._have = [(0, wheel.size)]
         return spool
 
@@ -91,16 +93,17 @@ class Spool:
     def resume(cls, wheel: Wheel, origin: str, folder: Path, stop: threading.Event) -> Self:
         """A download, with whatever an earlier run left of it."""
         spool = cls(wheel, origin, folder / f"{wheel.sha256}.part", stop)
-        spool._data = os.open(spool.path, os.O_RDWR | os.O_CREAT, 0o644)
-        spool._journal = os.open(spool._journal_path, os.O_RDWR | os.O_CREAT, 0o644)
-        journal = os.pread(spool._journal, _JOURNAL_LIMIT, 0)
+        spool._data = filing.open_file(spool.path, os.O_RDWR | os.O_CREAT)
+        spool._journal = filing.open_file(spool._journal_path, os.O_RDWR | os.O_CREAT)
+        journal = filing.read_at(spool._journal, _JOURNAL_LIMIT, 0)
         length = os.fstat(spool._data).st_size
         if journal.startswith(_HEADER):
             for start, end in re.findall(rb"(?m)^(\d{1,15}) (\d{1,15})\n", journal):
                 if int(start) < int(end) <= min(length, wheel.size):
                     spool._add(int(start), int(end))
         os.ftruncate(spool._journal, 0)
-        write_all(spool._journal, _HEADER + b"".join(b"%d %d\n" % part for part in spool._have))
+        ranges = b"".join(b"%d %d\n" % part for part in spool._have)
+        write_all_at(spool._journal, _HEADER + ranges, 0)
         return spool
 
     @property
@@ -126,8 +129,8 @@ class Spool:
     def discard(self) -> None:
         with self._changed:
             self._window.take_all()
-        self._journal_path.unlink(missing_ok=True)
-        self.path.unlink(missing_ok=True)
+        delete(self._journal_path)
+        delete(self.path)
 
     def expect(self, starts: Iterable[int]) -> None:
         """Promise that, beside the hasher, only a `chunks` from each of these will read on."""
@@ -203,8 +206,7 @@ class Spool:
         return self._is_streaming and self.knows_its_readers
 
     def _store(self, offset: int, data: memoryview) -> None:
-        os.lseek(self._data, offset, os.SEEK_SET)
-        write_all(self._data, data)
+        write_all_at(self._data, data, offset)
         write_all(self._journal, b"%d %d\n" % (offset, offset + len(data)))
 
     def _add(self, start: int, end: int) -> None:
@@ -244,7 +246,7 @@ class Spool:
                 self._changed.wait(0.1)
                 self.check()
             found = self._window.find(start, gaps[0][0] if gaps else end)
-        return os.pread(self._data, found - start, start) if isinstance(found, int) else found
+        return filing.read_at(self._data, found - start, start) if isinstance(found, int) else found
 
     def verify(self) -> None:
         """Hash the bytes as they arrive."""
@@ -260,7 +262,7 @@ class Spool:
     def read_verified(self, offset: int, count: int) -> bytes:
         """For a library's threads. They lose an error, so `check` raises it too."""
         try:
-            return os.pread(self._data, count, offset)
+            return filing.read_at(self._data, count, offset)
         except OSError as error:
             self.fail(error)
             raise

@@ -11,13 +11,19 @@ import threading
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from gpu_env.model.errors import InputError
+from gpu_env.model.systems import SYSTEM, WINDOWS
+from gpu_env.system.native import places
 
 # A Python from uv or conda may look in none of these by itself.
-_SYSTEM_BUNDLES = (
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-    "/etc/ssl/ca-bundle.pem",
-)
+_SYSTEM_BUNDLES = [
+    f"{folder}/{path}"
+    for folder in places.SHARED_SETTINGS
+    for path in (
+        "ssl/certs/ca-certificates.crt",
+        "pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "ssl/ca-bundle.pem",
+    )
+]
 _making = threading.Lock()
 
 
@@ -25,18 +31,20 @@ def context(bundle: str | None, of_pip: str | None, owner: object = None) -> ssl
     """`bundle` is the one that requests chose. Each `owner` gets a context of its own."""
     system = ssl.get_default_verify_paths()
     found = (system.cafile, system.capath, *filter(os.path.isfile, _SYSTEM_BUNDLES))
-    places = dict.fromkeys(filter(None, found), "SSL_CERT_FILE")
-    places[bundle or DEFAULT_CA_BUNDLE_PATH] = "REQUESTS_CA_BUNDLE"
+    sources = dict.fromkeys(filter(None, found), "SSL_CERT_FILE")
+    sources[bundle or DEFAULT_CA_BUNDLE_PATH] = "REQUESTS_CA_BUNDLE"
     if of_pip:
-        places[os.path.expanduser(of_pip)] = "pip's `cert` (PIP_CERT), or conda's `ssl_verify`"
+        sources[os.path.expanduser(of_pip)] = "pip's `cert` (PIP_CERT), or conda's `ssl_verify`"
     with _making:
-        return _load(tuple(places.items()), owner)
+        return _load(tuple(sources.items()), owner)
 
 
 @functools.cache
-def _load(places: tuple[tuple[str, str], ...], owner: object) -> ssl.SSLContext:
+def _load(sources: tuple[tuple[str, str], ...], owner: object) -> ssl.SSLContext:
     made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for path, setting in {os.path.realpath(pair[0]): pair for pair in places}.values():
+    if SYSTEM == WINDOWS:
+        made.load_default_certs()  # From the registry, where a company's authority is.
+    for path, setting in {os.path.realpath(pair[0]): pair for pair in sources}.values():
         try:
             made.load_verify_locations(*((None, path) if os.path.isdir(path) else (path,)))
         except OSError as error:

@@ -1,6 +1,7 @@
 """URLs that may hold credentials."""
 
 import ipaddress
+import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -35,7 +36,7 @@ def shown(url: str) -> str:
 
     It errs towards hiding, since passwords are not always escaped.
     """
-    if url.startswith(("/", "~", "./", "../", "file:")):
+    if url.startswith(("/", "~", "./", "../", "file:")) or os.path.splitdrive(url)[0]:
         return url
     scheme = found[0] if (found := re.match(r"[\w+.-]+://", url)) else ""
     rest = url.removeprefix(scheme)
@@ -140,7 +141,11 @@ def escape_credentials(url: str) -> str:
 
 def local_path(url: str) -> Path | None:
     parts = urlsplit(url)
-    return Path(unquote(parts.path)) if parts.scheme == "file" else None
+    if parts.scheme != "file":
+        return None
+    from urllib.request import url2pathname
+
+    return Path(url2pathname(parts.path))
 
 
 def project_url(index: str, project: str) -> str:

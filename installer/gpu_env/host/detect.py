@@ -10,6 +10,7 @@ from gpu_env.host.driver import TIMEOUT_VARIABLE, driver_timeout, probe_driver
 from gpu_env.host.smi import ask_smi
 from gpu_env.model.driver import DriverProbe
 from gpu_env.model.host import PLATFORMS, Gpu, Host
+from gpu_env.model.systems import LINUX, SYSTEM
 from gpu_env.model.versions import major
 from gpu_env.system import machine
 from gpu_env.vendors.nvidia import jetson
@@ -123,6 +124,6 @@ def _unsupported(root: Path, nvidia: Host) -> str | None:
         return jetson.TOO_OLD
     if machine.platform() not in PLATFORMS:
         return f"NVIDIA publishes no wheels for {machine.platform()}"
-    if machine.glibc() is None:
+    if SYSTEM == LINUX and machine.glibc() is None:
         return "its C library is musl or another that is not glibc, which NVIDIA's wheels need"
     return None

@@ -1,6 +1,5 @@
 """Asking NVIDIA's driver library, from a safe distance."""
 
-import ctypes
 import os
 import re
 from collections.abc import Mapping
@@ -12,6 +11,8 @@ from gpu_env.host.kernel import module_version
 from gpu_env.model.driver import DriverProbe
 from gpu_env.model.errors import InputError
 from gpu_env.system import child
+from gpu_env.system.native import loader
+from gpu_env.vendors.nvidia import driver_files
 
 TIMEOUT_VARIABLE = "GPU_ENV_DRIVER_TIMEOUT"
 _DEFAULT_TIMEOUT = "10"
@@ -32,7 +33,7 @@ def driver_timeout() -> float:
 
 
 def probe_driver(
-    soname: str = "libcuda.so.1",
+    soname: str = driver_files.LIBCUDA,
     env: Mapping[str, str] | None = None,
     *,
     root: Path = Path("/"),
@@ -43,7 +44,7 @@ def probe_driver(
     Unless it `must_start`, the probe may have no status, and its devices in another order.
     """
     kernel_version = module_version(root)
-    if error := not_found(soname, os.environ if env is None else env):
+    if error := loader.not_found(soname, os.environ if env is None else env):
         return DriverProbe(soname, load_error=error, kernel_version=kernel_version)
 
     timeout = driver_timeout()
@@ -62,17 +63,3 @@ def probe_driver(
         signal=outcome.signal,
         timed_out=outcome.timed_out,
     )
-
-
-def not_found(soname: str, env: Mapping[str, str]) -> str | None:
-    """The loader's message if no such file exists, which spares a login node the child."""
-    folders = re.split("[:;]", env.get("LD_LIBRARY_PATH", ""))
-    if any("$" in folder or os.path.lexists(os.path.join(folder, soname)) for folder in folders):
-        return None
-    try:
-        # With this flag the loader searches, but runs nothing of what it finds.
-        ctypes.CDLL(soname, mode=os.RTLD_NOLOAD)
-    except OSError as error:
-        if str(error).startswith(f"{soname}: cannot open"):
-            return str(error)
-    return None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from gpu_env.host.driver import TIMEOUT_VARIABLE, driver_timeout
-from gpu_env.model.opencl import LIST_VARIABLE
+from gpu_env.model.opencl import LIST_VARIABLE, THE_LOADER
 from gpu_env.model.steps import Remedy, Set, Steps, lead, otherwise, steps_of
 from gpu_env.system import child
 from gpu_env.system.child import Argument, Outcome, Reply
@@ -42,7 +42,7 @@ def call_opencl(
         prefix="gpu-env-", dir=scratch_parent(), ignore_cleanup_errors=True
     ) as scratch:
         env = {**environ, "PYOPENCL_NO_CACHE": "1"} | dict.fromkeys(_OPENCL_CACHES, scratch)
-        if library:
+        if library and library != THE_LOADER:
             Path(scratch, "only.icd").write_bytes(os.fsencode(library) + b"\n")
             env["OCL_ICD_VENDORS"] = f"{scratch}/"
             env.pop(LIST_VARIABLE, None)

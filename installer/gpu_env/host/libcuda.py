@@ -8,31 +8,22 @@ from dataclasses import replace
 from typing import Any
 
 from gpu_env.model.driver import Device, DriverProbe
+from gpu_env.system.native import loader
 from gpu_env.vendors.nvidia import driver_files
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 _NO_PERMISSION = 4
 
 
-class _SymbolInfo(ctypes.Structure):
-    _fields_ = (
-        ("file", ctypes.c_char_p),
-        ("base", ctypes.c_void_p),
-        ("symbol", ctypes.c_char_p),
-        ("address", ctypes.c_void_p),
-    )
-
-
 def ask(soname: str) -> Iterator[DriverProbe]:
     """Yield all that is known so far, before each call that could hang."""
     try:
-        cuda = ctypes.CDLL(soname)
-        info = _SymbolInfo()
-        ctypes.CDLL(None).dladdr(cuda.cuInit, ctypes.byref(info))
+        cuda = loader.load(soname)
+        path = loader.path_of(cuda, "cuInit")
     except (OSError, AttributeError) as error:
         yield DriverProbe(soname, load_error=str(error))
         return
-    probe = DriverProbe(soname, library=info.file.decode(errors="surrogateescape"))
+    probe = DriverProbe(soname, library=path)
     yield probe
 
     version = ctypes.c_int()
@@ -63,7 +54,7 @@ def ask_without_starting(request: tuple[str, str]) -> Iterator[DriverProbe]:
 def _listed_by_nvml() -> tuple[Device, ...]:
     """Empty unless it can describe every GPU. Importing pynvml would double the time."""
     with suppress(OSError, AttributeError, RuntimeError):
-        nvml = ctypes.CDLL(driver_files.NVML)
+        nvml = loader.load(driver_files.NVML)
         devices: list[Device] = []
         _check(nvml.nvmlInit_v2)
         for index in range(_number(nvml.nvmlDeviceGetCount_v2)):
@@ -82,7 +73,7 @@ def _listed_by_nvml() -> tuple[Device, ...]:
 
 def make_context() -> None:
     """On the first visible GPU, as CUDA's runtime would."""
-    cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    cuda, context = loader.load(driver_files.LIBCUDA), ctypes.c_void_p()
     _check(cuda.cuInit, 0)
     _check(cuda.cuDevicePrimaryCtxRetain, ctypes.byref(context), _number(cuda.cuDeviceGet, 0))
     _check(cuda.cuCtxSetCurrent, context)

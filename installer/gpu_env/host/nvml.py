@@ -11,9 +11,9 @@ from typing import Any
 
 from gpu_env.host import libcuda
 from gpu_env.model.gpu_use import GpuUse, GpuWatch
-from gpu_env.system.family import belongs_to
-from gpu_env.system.inotify import Opens
-from gpu_env.system.pacing import Allowance
+from gpu_env.system.watch.family import belongs_to
+from gpu_env.system.watch.inotify import Opens
+from gpu_env.system.watch.pacing import Allowance
 
 UVM_DEVICE = "/dev/nvidia-uvm"
 """The driver opens it as it starts and as it makes a context, and maps it only for a context."""

@@ -1,10 +1,14 @@
 """Steps as the text that a person pastes. This is the one place that writes them for a shell."""
 
+import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 
 from gpu_env.model.steps import Activate, Lead, Run, Say, Set, Step, can_be_pasted
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
+
+USUAL = {LINUX: "sh", WINDOWS: "powershell"}[SYSTEM]
 
 # zsh takes a word that starts with `=` for a program to look up.
 _PLAIN = re.compile(r"(?!=)[\w@+=:,./-]+", re.ASCII)
@@ -105,7 +109,7 @@ class Cmd(Posix):
         return f"{text} && {rest}"
 
     def evaluate(self, command: str) -> str:
-        return command
+        return f"""for /f "delims=" %i in ('{command}') do @%i"""
 
     def _between_quotes(self, text: str) -> str:
         """Backslashes count double before a quote, and so before the last one too."""
@@ -149,22 +153,36 @@ DIALECTS: Mapping[str, Posix] = {
 }
 
 
-def render(steps: Sequence[Step], shell: str = "sh") -> str:
+_users_shell: list[Callable[[], str]] = [lambda: USUAL]
+
+
+def write_for(shell: Callable[[], str]) -> None:
+    """Where no shell is named from now on. It is asked only once something is written."""
+    _users_shell[0] = functools.cache(shell)
+
+
+def typed(*argv: str) -> str:
+    """A command as the user would type it."""
+    return render([Run(argv)])
+
+
+def render(steps: Sequence[Step], shell: str | None = None) -> str:
     """One line that can be pasted, where no step needs a person. Else prose around the commands."""
     if steps and can_be_pasted(steps):
-        return _line(steps, DIALECTS[shell])
+        return _line(steps, DIALECTS[shell or _users_shell[0]()])
     return in_prose(steps, shell)
 
 
-def in_prose(steps: Sequence[Step], shell: str = "sh") -> str:
+def in_prose(steps: Sequence[Step], shell: str | None = None) -> str:
+    dialect = DIALECTS[shell or _users_shell[0]()]
     sentence, gap = "", ""
     for is_prose, group in groupby(steps, key=lambda step: isinstance(step, Say)):
         if not is_prose:
-            sentence += f"{gap}run `{_line(list(group), DIALECTS[shell])}`"
+            sentence += f"{gap}run `{_line(list(group), dialect)}`"
             gap = "; "
             continue
         for step in group:
-            sentence += gap + _text(step, DIALECTS[shell])
+            sentence += gap + _text(step, dialect)
             gap = " " if isinstance(step, Lead) else "; "
     return sentence
 

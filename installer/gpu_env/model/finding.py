@@ -47,8 +47,8 @@ class Finding:
     """The name of the device that computed."""
     device_type: DeviceType | None = None
     measurements: Mapping[str, float] = field(default_factory=dict, hash=False)
-    shell: str = field(default="sh", compare=False)
-    """The one that `fix` is written for."""
+    shell: str | None = field(default=None, compare=False)
+    """The one that `fix` is written for, if not the user's."""
     is_notable: bool = field(default=False, compare=False, repr=False)
     """Whether a pass says more than that it passed, and so keeps its own line. Not stored."""
     shared_reason: str | None = field(default=None, compare=False, repr=False)

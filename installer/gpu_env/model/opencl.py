@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gpu_env.model.host import OpenClDevice
+from gpu_env.model.systems import SYSTEM, WINDOWS
 
 LIST_VARIABLE = "OCL_ICD_FILENAMES"
 """Names libraries with no `.icd` file. Older loaders, such as ocl-icd 2.3.1, ignore it."""
+THE_LOADER = {WINDOWS: "OpenCL.dll"}.get(SYSTEM)
+"""Where the loader cannot be kept to one driver, it stands for them all."""
 
 
 @dataclass(frozen=True)

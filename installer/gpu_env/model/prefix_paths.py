@@ -5,10 +5,6 @@
 
 import os
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from pathlib import Path
-
 RECORD = "gpu-env.json"
 HIDDEN_SUFFIX = ".gpu-env"
 """How the name ends of the hidden folder that holds a prefix's generations."""
@@ -39,10 +35,11 @@ OLD = "GPU_ENV_OLD_"
 """Before a variable's name: the value that we replaced. Absent where there was none."""
 
 
-def is_environment(prefix: str) -> bool:
-    return os.path.isfile(os.path.join(prefix, RECORD))
+def is_path(text: str) -> bool:
+    """As against a bare name."""
+    return "/" in text or os.sep in text
 
 
-def generation_of(prefix: "Path") -> "Path":
-    """The real folder that holds the prefix's files today."""
-    return (prefix / RECORD).resolve().parent
+def is_inside(path: str, folder: str) -> bool:
+    """Or the folder itself, by the text alone. Windows has two separators, and ignores case."""
+    return os.path.normcase(f"{path}/").startswith(os.path.normcase(f"{folder}/"))

@@ -8,10 +8,10 @@ from pathlib import Path
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.plan import Plan
-from gpu_env.model.prefix_paths import generation_of, is_environment
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Destination, Sources
 from gpu_env.model.steps import lead, ours
+from gpu_env.model.systems import SYSTEM, system_of
 from gpu_env.model.wording import listed
 from gpu_env.operations import reinstall
 from gpu_env.prefix import names, record, registry
@@ -20,12 +20,19 @@ from gpu_env.prefix.generations import ManagedPrefix
 from gpu_env.prefix.wiring import design, wire
 from gpu_env.prefix.workspace import hold_home, hold_prefix, supply
 from gpu_env.store.entries import FOLDER_NAME
+from gpu_env.system.prefixes import generation_of, inside, is_environment
 
 
 def build(
     plan: Plan, where: Destination, sources: Sources, reporter: Reporter, *, add: bool = False
 ) -> tuple[Environment, int]:
     """Returns the environment and the bytes downloaded. `add` keeps what is installed there."""
+    if system_of(plan.platform) != SYSTEM:
+        raise InputError(
+            f"cannot install for {plan.platform}",
+            cause=f"on {SYSTEM.title()}, gpu-env wires environments for {SYSTEM.title()} only",
+            hint="`gpu-env download` and `gpu-env lock` take the same options, and serve pip",
+        )
     names.check_name(plan.kind if where.name is None else where.name)
     with hold_home(reporter) as home:
         prefix = _choose_prefix(plan, where)
@@ -124,7 +131,7 @@ def _choose_name(
     if prefix.parent == Path(registry.names_folder()):
         return prefix.name
     wanted = where.name or (old.name if old and _keeps_name(old, plan) else plan.kind)
-    if not (where.name or old or where.replace) and os.path.lexists(prefix / "lib"):
+    if not (where.name or old or where.replace) and os.path.lexists(inside(prefix, "lib")):
         # The record is damaged, but the home still knows the name.
         known = registry.registered().items()
         wanted = next((name for name, path in known if names.same_place(path, prefix)), wanted)
@@ -180,7 +187,7 @@ def _over(old: Environment, plan: Plan, *, add: bool) -> Plan:
 
 
 def _check_over_damaged(managed: ManagedPrefix, new: Environment) -> None:
-    if loss := reinstall.loss_of_files(managed.pointer.resolve(), new):
+    if loss := reinstall.loss_of_files(Path(managed.current() or managed.pointer).resolve(), new):
         raise InputError(
             f"another environment is already installed at {new.prefix}",
             cause=f"its record is damaged, and its files show that this install would {loss}",

@@ -12,7 +12,7 @@ from gpu_env.prefix import default_file, locate, record, registry, sites
 from gpu_env.prefix.names import link_of, same_place
 from gpu_env.prefix.workspace import hold_home
 from gpu_env.resolver.fit import misfit
-from gpu_env.system.files import write_text
+from gpu_env.system.files import delete, write_text
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def set_default(reference: str | None, reporter: Reporter) -> None:
             )
         file = Path(default_file.path_in(registry.home()))
         if reference is None:
-            file.unlink(missing_ok=True)
+            delete(file)
         else:
             write_text(file, default_file.text_for(_stable(reference)), flush=True)
         follow(reporter)
@@ -73,5 +73,5 @@ def release(prefix: Path, reporter: Reporter) -> None:
     except InputError:
         return
     if chosen and same_place(registry.registered().get(chosen) or link_of(chosen), prefix):
-        os.unlink(default_file.path_in(home))
+        delete(Path(default_file.path_in(home)))
         reporter.warn(f"{chosen} was the default; set another with `gpu-env default NAME`")

@@ -11,8 +11,9 @@ from gpu_env.model.request import Sources
 from gpu_env.store import space
 from gpu_env.store.integrity import sha256_of
 from gpu_env.system.disk import allocated
-from gpu_env.system.files import make_folders
+from gpu_env.system.files import delete, make_folders, move, remove_if_empty
 from gpu_env.system.locking import locked
+from gpu_env.system.native import filing
 
 
 def download(plan: Plan, folder: Path, sources: Sources, reporter: Reporter) -> int:
@@ -27,9 +28,9 @@ def download(plan: Plan, folder: Path, sources: Sources, reporter: Reporter) -> 
             with staged.open("wb") as copy:
                 for offset in range(0, spool.wheel.size, CHUNK):
                     copy.write(spool.read(offset, CHUNK))
-        staged.chmod(0o644)
-        staged.replace(folder / spool.wheel.filename)
-        staged.with_suffix(".journal").unlink(missing_ok=True)
+        filing.set_mode(staged, 0o644)
+        move(staged, folder / spool.wheel.filename)
+        delete(staged.with_suffix(".journal"))
 
     def obtain(wheel: Wheel) -> str:
         path = folder / wheel.filename
@@ -53,7 +54,7 @@ def download(plan: Plan, folder: Path, sources: Sources, reporter: Reporter) -> 
         finally:
             if not any(spools.glob("*.part")):
                 for path in sorted(spools.iterdir(), key=lambda path: path.stem == "lock"):
-                    path.unlink()
-                with suppress(OSError):
-                    spools.rmdir()
+                    with suppress(PermissionError):  # On Windows, the lock goes as it is released.
+                        path.unlink()
+    remove_if_empty(spools)
     return fetcher.downloaded_bytes

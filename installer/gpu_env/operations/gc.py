@@ -5,7 +5,6 @@ from pathlib import Path
 
 from gpu_env.activation.uses import forget_ended
 from gpu_env.model.errors import GpuEnvError
-from gpu_env.model.prefix_paths import HIDDEN_SUFFIX
 from gpu_env.model.reporter import Reporter
 from gpu_env.packages.large_wheels import WheelCache
 from gpu_env.prefix import names, record, registry, use_records
@@ -16,7 +15,7 @@ from gpu_env.prefix.keeping import GRACE_DAYS, reason_to_keep
 from gpu_env.prefix.workspace import hold_home, hold_prefix
 from gpu_env.system.files import disk_use, file_sizes, remove_if_empty
 from gpu_env.system.locking import locked_if_free
-from gpu_env.system.mounts import is_on_network
+from gpu_env.system.native import mounts
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,7 @@ class Collected:
 def collect_garbage(reporter: Reporter, grace_days: int = GRACE_DAYS) -> Collected:
     """Environments own their files, so no loss from the store can break one."""
     with hold_home(reporter, sweep=False) as home:
-        in_home = Path(registry.names_folder()).glob(f".*{HIDDEN_SUFFIX}")
-        prefixes = {names.link_of(hidden.name[1 : -len(HIDDEN_SUFFIX)]) for hidden in in_home}
+        prefixes = names.prefixes_in_home()
         prefixes.update(map(Path, registry.registered().values()), names.removed_prefixes())
         prefixes = set(filter(has_hidden_folder, prefixes))
         packages = Path(registry.packages_folder())
@@ -101,7 +99,7 @@ def _collect_generations(managed: ManagedPrefix, grace_days: int, reporter: Repo
     count, jobs = 0, Jobs(managed)
     for generation in _old(managed):
         if reason := reason_to_keep(managed, generation, jobs, grace_days):
-            if grace_days and is_on_network(managed.hidden):
+            if grace_days and mounts.is_on_network(managed.hidden):
                 reason += "; `gpu-env gc --grace 0` skips the waiting period"
             reporter.note(f"kept {generation}: {reason}")
         elif obstacle := foreign_file(generation):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpu_env.model.environment import Environment
-from gpu_env.model.errors import InputError
 from gpu_env.model.finding import Finding
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Destination, Sources, Target
@@ -38,12 +37,6 @@ def install(
 ) -> Installation:
     addition = None if lock else plan_addition(choice, target, sources, where, reporter)
     plan, where = addition or (choose_plan(choice, target, lock, reporter, sources), where)
-    if not plan.platform.startswith("linux"):
-        raise InputError(
-            f"cannot install for {plan.platform}",
-            cause="gpu-env wires environments for Linux only",
-            hint="`gpu-env download` and `gpu-env lock` take the same options, and serve pip",
-        )
     sources = replace(sources, programs=choice.binaries)
     environment, downloaded = build(plan, where, sources, reporter, add=not lock)
     if os.path.isdir(registry.publications_folder()):

@@ -12,7 +12,6 @@ from gpu_env.host.detect import detect_host
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.host import Host
-from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Target
 from gpu_env.operations.preview import Served, preview
@@ -21,6 +20,8 @@ from gpu_env.prefix.cut_files import power_cut_damage
 from gpu_env.prefix.generations import hidden_folders, is_removed
 from gpu_env.store.entries import FOLDER_NAME
 from gpu_env.system.files import file_sizes
+from gpu_env.system.native import places
+from gpu_env.system.prefixes import is_environment
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def list_environments(target: Target, reporter: Reporter) -> Listing:
     homes = {Path(path): site.home for site in reached for path in site.environments.values()}
     every = sites.named(reached) | registry.registered()
     known = {name: Path(prefix) for name, prefix in every.items() if not is_removed(Path(prefix))}
-    active = os.environ.get("GPU_ENV", "")
+    active = places.prefix_of(os.environ.get("GPU_ENV", ""))
     if os.sep in active and is_environment(active) and Path(active) not in known.values():
         known[active] = Path(active)
     rows, groups = [], []
@@ -84,7 +85,7 @@ def _row(name: str, prefix: Path, site: str | None, host: Host) -> Listed:
         environment = record.load(prefix)
     except GpuEnvError as error:
         return Listed(name, prefix, None, "unreadable", error.cause, site)
-    if damage := power_cut_damage(str(prefix)):
+    if damage := power_cut_damage(places.contents(str(prefix))):
         return Listed(name, prefix, environment, "damaged", "; ".join(damage), site)
     return Listed(name, prefix, environment, *receipts.proof_state(environment, host, site), site)
 

@@ -1,7 +1,6 @@
 """Deleting an environment."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +8,9 @@ from pathlib import Path
 from gpu_env.activation.modules.following import folders, follow
 from gpu_env.activation.uses import JOB, Use, uses_of
 from gpu_env.checks import receipts
+from gpu_env.model.dialects import typed
 from gpu_env.model.errors import GpuEnvError, InputError
-from gpu_env.model.prefix_paths import is_environment
+from gpu_env.model.prefix_paths import is_path
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.steps import Say, say
 from gpu_env.model.wording import listed, size
@@ -23,7 +23,8 @@ from gpu_env.prefix.keeping import reason_to_keep
 from gpu_env.prefix.use_records import MODULES
 from gpu_env.prefix.workspace import hold_home, hold_prefix
 from gpu_env.system.files import check_deletable, disk_use, remove_if_empty
-from gpu_env.system.mounts import is_on_network
+from gpu_env.system.native import filing, mounts
+from gpu_env.system.prefixes import is_environment
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ def _delete(
     current, jobs = managed.current(), Jobs(managed)
     if current:
         _check_uses(managed.prefix, reference, reporter, force=force)
-    if current and not force and (is_on_network(managed.hidden) or jobs.use_of(current)):
+    if force and filing.KEEPS_LOADED_FILES:
+        force = not any(map(jobs.use_of, doomed))
+    if current and not force and (mounts.is_on_network(managed.hidden) or jobs.use_of(current)):
         _retire(managed, current, reference)
     elif current or force:
         managed.withdraw()
@@ -88,9 +91,11 @@ def _delete(
         managed.sweep()
     else:
         reason = kept[current] if current in kept else next(iter(kept.values()))
+        forced = typed("gpu-env", "remove", "--force", str(managed.prefix))
         reporter.warn(
-            f"{size(disk_use(kept))} stays on disk, since {reason}. `gpu-env gc` frees it after "
-            f"that; `gpu-env remove --force {shlex.quote(str(managed.prefix))}` does so now"
+            f"{size(disk_use(kept))} stays on disk, since {reason}. "
+            + "`gpu-env gc` frees it after that"
+            + ("" if filing.KEEPS_LOADED_FILES else f"; `{forced}` does so now")
         )
     for generation, link in spared.items():
         reporter.note(f"kept {generation}: {link} leads to it")
@@ -144,11 +149,11 @@ def _prefix_to_remove(reference: str) -> Path:
         return Path(registry.registered()[reference])
     if not reference:
         raise InputError("nothing to remove", cause="the name is empty", hint="see `gpu-env list`")
-    left = Path(os.path.abspath(reference)) if os.sep in reference else names.link_of(reference)
+    left = Path(os.path.abspath(reference)) if is_path(reference) else names.link_of(reference)
     if has_hidden_folder(left):
         return left
     prefix = locate.locate(reference)
-    for site in sites.reach() if os.sep not in reference else ():
+    for site in sites.reach() if not is_path(reference) else ():
         if prefix in site.environments.values():
             raise sites.refusal(reference, site.home)
     return Path(prefix)

@@ -7,7 +7,6 @@ from pathlib import Path
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.finding import Finding
-from gpu_env.model.prefix_paths import generation_of
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
 from gpu_env.model.steps import ours
@@ -18,6 +17,7 @@ from gpu_env.prefix.foreign import added_files
 from gpu_env.prefix.pinned import false_pins
 from gpu_env.prefix.wiring import members, wire
 from gpu_env.prefix.workspace import Home, hold_home, hold_prefix, supply
+from gpu_env.system.prefixes import generation_of
 
 _NAMED_FOREIGN_FILES = 5
 
@@ -94,7 +94,7 @@ def _mend(
         lost = {d.path for d in damage if d.id in ("file-changed", "file-missing")}
         needed = [w for w in wheels if w.component in map(environment.owners.get, lost)]
         entries, downloaded = supply(home, managed, needed, sources, reporter, deep=True)
-        files = {path: f"{managed.pointer}/{path}" for path in environment.files}
+        files = {path: f"{managed.current()}/{path}" for path in environment.files}
         for wheel in needed:
             for path, source, file in members(wheel, entries[wheel.payload]):
                 # Where two packages have one path, only one of them gave the file.

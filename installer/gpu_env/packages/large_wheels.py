@@ -23,8 +23,9 @@ from gpu_env.store.archive import BadArchive, read_directory, read_member, read_
 from gpu_env.store.integrity import worker_count
 from gpu_env.store.space import WHEELS_AT_ONCE
 from gpu_env.system import files
-from gpu_env.system.disk import reserve, write_all
+from gpu_env.system.disk import write_all
 from gpu_env.system.locking import locked
+from gpu_env.system.native import filing
 from gpu_env.system.threads import Pool
 
 LARGE = 32_000_000
@@ -168,7 +169,7 @@ def _unpack(spool: Spool, folder: Path) -> list[str]:
             file = os.open(f"{folder}/{member.filename}", _NEW, mode)
             try:
                 if is_alone:
-                    reserve(file, member.file_size)
+                    filing.reserve(file, member.file_size)
                 for chunk in chunks:
                     write_all(file, chunk)
             finally:

@@ -12,7 +12,7 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.system import files
 from gpu_env.system.disk import link_or_copy_with_mode
 from gpu_env.system.locking import locked
-from gpu_env.system.renaming import exchange
+from gpu_env.system.native import filing
 
 _LARGEST_SCRIPT = 1_000_000
 
@@ -46,7 +46,7 @@ class Stage:
         # Only the end of the path, which no script quotes or escapes.
         self.readdress(f"/{self.room.name}/{self._new.name}", f"/{self.venv.name}")
         is_there = self.venv.is_dir() and any(self.venv.iterdir())
-        if not (is_there and exchange(self._new, self.venv)):
+        if not (is_there and filing.exchange(self._new, self.venv)):
             if is_there:
                 self.venv.rename(self._old)
             self._new.rename(self.venv)

@@ -6,6 +6,7 @@ next to nothing. `shells/templates/cut-files.sh` does the same in sh.
 """
 
 import os
+import sys
 
 _RECORD = "gpu-env.json"
 INSTALL_AGAIN = "run its `gpu-env install` command again"
@@ -21,7 +22,8 @@ def power_cut_damage(prefix: str) -> "tuple[str, str] | None":
         return cut_cause(path), INSTALL_AGAIN
     import shlex
 
-    return cut_cause(path), f"run `gpu-env verify --repair --env {shlex.quote(prefix)}`"
+    word = f'"{prefix}"' if sys.platform == "win32" else shlex.quote(prefix)
+    return cut_cause(path), f"run `gpu-env verify --repair --env {word}`"
 
 
 def cut_file(prefix: str) -> "str | None":
@@ -31,17 +33,25 @@ def cut_file(prefix: str) -> "str | None":
         sizes = _recorded_sizes(record)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return _RECORD
-    folder = os.open(os.path.dirname(record), os.O_PATH)
+    if sys.platform == "win32":
+        return _first_cut(sizes, os.fsencode(os.path.dirname(record) + "/"), None)
+    folder = os.open(os.path.dirname(record), os.O_PATH)  # Quicker than a long path for each.
     try:
-        for path, size in sizes:
-            try:
-                found = os.stat(path, dir_fd=folder).st_size
-            except (OSError, ValueError):
-                continue
-            if found < size:
-                return os.fsdecode(path)
+        return _first_cut(sizes, b"", folder)
     finally:
         os.close(folder)
+
+
+def _first_cut(
+    sizes: "list[tuple[bytes, int]]", start: bytes, folder: "int | None"
+) -> "str | None":
+    for path, size in sizes:
+        try:
+            found = os.stat(start + path, dir_fd=folder).st_size
+        except (OSError, ValueError):
+            continue
+        if found < size:
+            return os.fsdecode(path)
     return None
 
 

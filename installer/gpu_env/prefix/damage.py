@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_env.model.environment import Environment
-from gpu_env.model.prefix_paths import generation_of
 from gpu_env.prefix.generations import THROUGH_POINTER
 from gpu_env.store.integrity import find_faults
+from gpu_env.system.native import filing
+from gpu_env.system.prefixes import generation_of
 
 _FILE_FAULTS = {
     "missing": ("file-missing", "is missing"),
@@ -41,7 +42,7 @@ def inspect(
         damage.append(Damage(id, path, f"{path} {words}"))
     if components is None:
         damage += _broken_links(generation, environment.links)
-        if generation != environment.prefix.resolve():
+        if filing.HAS_LINKS and generation != environment.prefix.resolve():
             tops = {path.partition("/")[0] for path in (*environment.files, *environment.links)}
             entrances = {name: THROUGH_POINTER + name for name in sorted(tops)}
             damage += _broken_links(environment.prefix, entrances)

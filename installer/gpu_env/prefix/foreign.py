@@ -5,11 +5,12 @@ import stat
 from pathlib import Path
 
 from gpu_env.model.environment import Environment
-from gpu_env.model.prefix_paths import RECORD, generation_of
+from gpu_env.model.prefix_paths import RECORD
 from gpu_env.prefix import record
 from gpu_env.prefix.damage import inspect
 from gpu_env.store.members import folders_of
 from gpu_env.system.files import paths_under
+from gpu_env.system.prefixes import generation_of
 
 
 def foreign_file(generation: Path) -> Path | None:

@@ -7,6 +7,8 @@ generations of a prefix lie in its hidden folder. One link, the pointer, selects
     existing folder  PREFIX/lib -> .gpu-env/current/lib, and PREFIX/.gpu-env/current -> gen-…
 
 The second form serves an empty folder that someone else made, which we must not replace.
+Windows has only that form, with a text file for the pointer, and no other link. Programs are led
+into the generation itself.
 
 Where jobs may be running unseen, `remove` points to `removed-…` instead. That folder links to all
 of the generation but its record. So it is no environment, and yet a job can open a library.
@@ -23,11 +25,12 @@ from pathlib import Path
 from typing import Self
 
 from gpu_env.model.errors import GpuEnvError, InputError
-from gpu_env.model.prefix_paths import HIDDEN_SUFFIX, RECORD, is_environment
+from gpu_env.model.prefix_paths import HIDDEN_SUFFIX, RECORD
 from gpu_env.prefix.registry import NEVER_DEFAULT, home
 from gpu_env.store.entries import Store
-from gpu_env.system.files import check_deletable, make_folders
-from gpu_env.system.mounts import is_on_network
+from gpu_env.system.files import check_deletable, delete, delete_tree, make_folders, move
+from gpu_env.system.native import filing, mounts, places
+from gpu_env.system.prefixes import is_environment
 
 THROUGH_POINTER = f"{HIDDEN_SUFFIX}/current/"
 _TOKEN = "[0-9a-f]" * 12
@@ -86,7 +89,8 @@ class ManagedPrefix:
     def at(cls, prefix: Path) -> Self:
         """Raises InputError where something that is not ours is in the way."""
         beside, inside = hidden_folders(prefix)
-        if not os.path.lexists(prefix) or _target(prefix).startswith(f"{beside.name}/"):
+        is_new = not os.path.lexists(prefix)
+        if filing.HAS_LINKS and (is_new or _target(prefix).startswith(f"{beside.name}/")):
             if os.path.isdir(beside) and not _is_hidden_folder(beside):
                 raise InputError(
                     f"refusing to change {prefix}",
@@ -95,7 +99,7 @@ class ManagedPrefix:
                 )
             return cls(prefix, beside, prefix)
         is_empty = prefix.is_dir() and set(os.listdir(prefix)) <= {"lost+found"}
-        if is_empty or _is_hidden_folder(inside):
+        if is_new or is_empty or _is_hidden_folder(inside):
             return cls(prefix, inside, inside / "current")
         if is_environment(str(prefix)):
             raise InputError(
@@ -117,6 +121,10 @@ class ManagedPrefix:
     def store(self) -> Store:
         """Used in place of the home's store when that is on another file system, or read-only."""
         return Store(self.hidden / "own" if _is_home(self.hidden) else self.hidden)
+
+    @property
+    def _has_entrances(self) -> bool:
+        return filing.HAS_LINKS and self.pointer != self.prefix
 
     def current(self) -> Path | None:
         generation = self.pointer.parent / _target(self.pointer)
@@ -143,18 +151,18 @@ class ManagedPrefix:
         try:
             make_folders(staged)
             yield staged
-            if self.pointer != self.prefix:
+            if self._has_entrances:
                 self._link_entrances(staged)
-            staged.rename(generation)
-            staged.symlink_to(generation.relative_to(self.pointer.parent))
+            move(staged, generation)
+            filing.make_link(staged, generation.relative_to(self.pointer.parent))
             self._switch(staged)
         finally:
             self.sweep()
 
     def _switch(self, link: Path) -> None:
         old = self.current()
-        link.replace(self.pointer)
-        if old and is_on_network(self.hidden):
+        move(link, self.pointer)
+        if old and mounts.is_on_network(self.hidden):
             with suppress(OSError):
                 _beside(old, "retired").touch()
 
@@ -171,6 +179,9 @@ class ManagedPrefix:
 
     def retire(self, generation: Path) -> None:
         """Make the environment absent, but leave the paths that a running job may open."""
+        if not filing.HAS_LINKS:
+            self.withdraw()
+            return
         staged, remains = _beside(generation, "tmp"), _beside(generation, "removed")
         try:
             make_folders(staged)
@@ -178,7 +189,7 @@ class ManagedPrefix:
                 (staged / name).symlink_to(f"../{generation.name}/{name}")
             staged.rename(remains)
             staged.symlink_to(remains.relative_to(self.pointer.parent))
-            os.utime(staged, ns=(NEVER_DEFAULT, NEVER_DEFAULT), follow_symlinks=False)
+            filing.set_link_time(staged, NEVER_DEFAULT)
             self._switch(staged)
         finally:
             self.sweep()
@@ -199,13 +210,14 @@ class ManagedPrefix:
 
     def withdraw(self) -> None:
         """Make the environment absent, by one unlink."""
-        self.pointer.unlink(missing_ok=True)
+        delete(self.pointer)
 
     def delete(self, generation: Path) -> None:
         check_deletable(generation)
         if self._is_shown(_beside(generation, "removed")):
             self.withdraw()
-        shutil.rmtree(generation.rename(self.hidden / f"tmp-{os.urandom(6).hex()}"))
+        move(generation, doomed := self.hidden / f"tmp-{os.urandom(6).hex()}")
+        delete_tree(doomed)
         self.sweep()
 
     def _is_shown(self, folder: Path) -> bool:
@@ -214,8 +226,8 @@ class ManagedPrefix:
     def sweep(self) -> None:
         """Delete what a killed run left."""
         for path in self.hidden.glob(f"tmp-{_TOKEN}"):
-            if path.is_symlink():
-                path.unlink()
+            if path.is_symlink() or path.is_file():
+                delete(path)
             else:
                 shutil.rmtree(path, ignore_errors=True)  # It may be another user's.
         for path in self.hidden.glob(f"removed-{_TOKEN}"):
@@ -224,7 +236,7 @@ class ManagedPrefix:
         for path in self.hidden.glob(f"retired-{_TOKEN}"):
             if not _beside(path, "gen").exists():
                 path.unlink()
-        if self.pointer != self.prefix:
+        if self._has_entrances:
             # The record's link goes first: an environment is absent before it loses a part.
             for path in sorted(self.prefix.iterdir(), key=lambda path: path.name != RECORD):
                 if _target(path).startswith(THROUGH_POINTER) and not path.exists():
@@ -236,7 +248,8 @@ class ManagedPrefix:
             shutil.rmtree(self.store.root, ignore_errors=True)
             for pattern in (USE_RECORDS, f".{USE_RECORDS}.*.tmp", "lock*"):
                 for path in self.hidden.glob(pattern):
-                    path.unlink(missing_ok=True)
+                    with suppress(PermissionError):  # On Windows, the lock goes as it is released.
+                        path.unlink(missing_ok=True)
             with suppress(OSError):
                 self.hidden.rmdir()
 
@@ -248,6 +261,6 @@ def _beside(path: Path, word: str) -> Path:
 
 def _target(link: Path) -> str:
     try:
-        return os.readlink(link)
+        return places.read_link(link)
     except OSError:
         return ""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gpu_env.prefix.generations import ManagedPrefix
 from gpu_env.prefix.jobs import Jobs
-from gpu_env.system.mounts import is_on_network
+from gpu_env.system.native import mounts
 
 GRACE_DAYS = 30
 """Longer than clusters let a job run."""
@@ -16,7 +16,7 @@ def reason_to_keep(
     managed: ManagedPrefix, generation: Path, jobs: Jobs, grace_days: int = GRACE_DAYS
 ) -> str | None:
     """As a clause."""
-    if grace_days and is_on_network(managed.hidden):
+    if grace_days and mounts.is_on_network(managed.hidden):
         until = managed.retired_at(generation) + grace_days * _DAY
         if time.time() < until:
             date = time.strftime("%Y-%m-%d", time.localtime(until))

@@ -37,12 +37,26 @@ def destination(wheel: Wheel, member: str) -> str | None:
     # `nvidia/cublas/lib/…`, `nvidia/cu13/lib/…` and `cusparselt/lib/…` all become `lib/…`.
     package_depth = 2 if parts[0] == "nvidia" else 1
     top, *rest = parts[package_depth:] or [""]
+    if parts[-1].endswith(".dll"):
+        return _dll_place(top, rest, parts[-1])
     if top in _FOLDERS and rest:
         return "/".join([_FOLDERS[top], *rest])
     # TensorRT keeps its libraries beside its `__init__.py`.
     if wheel.component.startswith("tensorrt") and _VERSIONED_LIBRARY.fullmatch(f"lib/{top}"):
         return f"lib/{top}"
     return f"opt/{wheel.name}/{member}"
+
+
+def _dll_place(top: str, rest: list[str], name: str) -> str:
+    """As in NVIDIA's toolkit for Windows, which since CUDA 13 keeps its own DLLs in `bin/x64`."""
+    folder = "nvvm/bin" if top == "nvvm" else "bin"
+    return f"{folder}/x64/{name}" if "x86_64" in rest else f"{folder}/{name}"
+
+
+def second_names(files: Collection[str]) -> dict[str, str]:
+    """Where there are no links, a file that programs also seek elsewhere is there twice."""
+    wanted = {f"nvvm/{path}": path for path in files if path.startswith("bin/x64/nvvm64_")}
+    return {path: first for path, first in wanted.items() if path not in files}
 
 
 def links(

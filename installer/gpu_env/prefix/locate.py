@@ -3,7 +3,7 @@
 import os
 
 from gpu_env.model.errors import GpuEnvError, InputError, our_command
-from gpu_env.model.prefix_paths import RECORD, is_environment
+from gpu_env.model.prefix_paths import RECORD, is_path
 from gpu_env.prefix import default_file
 from gpu_env.prefix.cut_files import INSTALL_AGAIN, cut_cause, cut_file
 from gpu_env.prefix.project_environment import project_environment
@@ -15,6 +15,8 @@ from gpu_env.prefix.registry import (
     never_finished,
     registered,
 )
+from gpu_env.system.native import places
+from gpu_env.system.prefixes import is_environment
 
 
 def default() -> str:
@@ -80,9 +82,9 @@ def locate(reference: str | None) -> str:
     chosen = reference or os.environ.get("GPU_ENV")
     if not chosen:
         return project_environment(home()) or default()
-    known = {} if os.sep in chosen else registered()
-    path = known.get(chosen) or os.path.abspath(os.path.expanduser(chosen))
-    is_exact = chosen in known or os.sep in chosen
+    known = {} if is_path(chosen) else registered()
+    path = known.get(chosen) or places.prefix_of(os.path.abspath(os.path.expanduser(chosen)))
+    is_exact = chosen in known or is_path(chosen)
     if is_exact and is_environment(path):
         return path
     others = list(registered())
@@ -116,7 +118,7 @@ def locate(reference: str | None) -> str:
 
 def usable(prefix: str) -> str:
     """Refuses a prefix that no job may start in."""
-    if not (path := cut_file(prefix)):
+    if not (path := cut_file(places.contents(prefix))):
         return prefix
     hint = INSTALL_AGAIN if path == RECORD else our_command("verify", "--repair", "--env", prefix)
     raise GpuEnvError(f"the environment at {prefix} is damaged", cause=cut_cause(path), hint=hint)

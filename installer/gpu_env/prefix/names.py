@@ -11,9 +11,12 @@ from pathlib import Path
 
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
+from gpu_env.model.prefix_paths import HIDDEN_SUFFIX
+from gpu_env.model.steps import lead, ours
 from gpu_env.prefix import registry
 from gpu_env.prefix.generations import hidden_folders, is_removed
-from gpu_env.system.files import make_folders
+from gpu_env.system.files import delete, make_folders, move
+from gpu_env.system.native import filing, places
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 
@@ -29,7 +32,7 @@ def check_name(name: str) -> None:
 
 
 def check_prefix(prefix: Path) -> None:
-    if found := re.search(r'[:;$"\\\x00-\x1f]', str(prefix)):
+    if found := re.search(places.FORBIDDEN, str(prefix)):
         raise InputError(
             f"cannot install into {str(prefix)!r}",
             cause=f"a path with {found[0]!r} in it cannot be put in search paths and flags",
@@ -44,9 +47,10 @@ def link_of(name: str) -> Path:
 def same_place(first: str | Path, second: str | Path) -> bool:
     """On a cluster, /home/ada and /gpfs/home/ada are often one folder."""
     first, second = Path(first), Path(second)
-    return first.name == second.name and os.path.realpath(first.parent) == os.path.realpath(
-        second.parent
+    real_first, real_second = (
+        Path(os.path.realpath(path.parent), path.name) for path in (first, second)
     )
+    return real_first == real_second
 
 
 def free_name(wanted: str, prefix: Path) -> str:
@@ -67,8 +71,8 @@ def register(name: str, prefix: Path, at: int | None = None) -> None:
     link, now = link_of(name), at or time.time_ns()
     if link != prefix:
         _point(link, prefix, now)
-    elif link.lstat().st_uid == os.geteuid():
-        os.utime(link, ns=(now, now), follow_symlinks=False)
+    elif filing.is_own(link.lstat()):
+        filing.set_link_time(link, now)
     else:
         _point(link, link.readlink(), now)  # Only its owner may set a link's time.
     unregister(prefix, but=name)
@@ -84,11 +88,21 @@ def _point(link: Path, prefix: Path, installed_at: int) -> None:
     make_folders(link.parent)
     if is_removed(link):  # `gc` reaches a hidden folder only through the name, so it needs another.
         hidden_folders(link)[0].rename(hidden_folders(link_of(link.readlink().name))[0])
+    if _is_folder(link):
+        raise InputError(
+            f"cannot give {prefix} the name {link.name}",
+            cause=f"{link} still holds the files of an environment that is gone",
+            hint=lead("choose another --name, or end the programs that use them and", ours("gc")),
+        )
     staged = link.with_name(".new-name")
-    staged.unlink(missing_ok=True)
-    staged.symlink_to(prefix)
-    os.utime(staged, ns=(installed_at, installed_at), follow_symlinks=False)
-    staged.replace(link)
+    delete(staged)
+    filing.make_link(staged, prefix)
+    filing.set_link_time(staged, installed_at)
+    move(staged, link)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def _has_name(prefix: Path) -> bool:
@@ -97,8 +111,15 @@ def _has_name(prefix: Path) -> bool:
 
 def unregister(prefix: Path, *, but: str | None = None) -> None:
     for name, path in registry.registered().items():
-        if same_place(path, prefix) and name != but:
-            link_of(name).unlink()
+        if same_place(path, prefix) and name != but and not _is_folder(link_of(name)):
+            delete(link_of(name))
+
+
+def prefixes_in_home() -> set[Path]:
+    """Those that have a hidden folder, with or without an environment."""
+    folder = Path(registry.names_folder())
+    beside = (path.name[1 : -len(HIDDEN_SUFFIX)] for path in folder.glob(f".*{HIDDEN_SUFFIX}"))
+    return {*map(link_of, beside), *filter(_is_folder, folder.glob("[!.]*"))}
 
 
 def removed_link(prefix: Path) -> Path:
@@ -112,7 +133,7 @@ def remember_removed(prefix: Path) -> None:
 
 def removed_prefixes() -> list[Path]:
     return [
-        link.readlink()
+        Path(places.read_link(link))
         for link in Path(registry.names_folder()).glob(".removed-" + "[0-9a-f]" * 16)
     ]
 
@@ -136,7 +157,7 @@ def taking_lost_name(prefix: Path) -> Iterator[None]:
         yield
         return
     installed_at = prefix.lstat().st_mtime_ns
-    prefix.unlink()
+    delete(prefix)
     try:
         yield
     finally:
@@ -150,7 +171,7 @@ def keeping_order(prefix: Path) -> Iterator[None]:
     installed_at = prefix.lstat().st_mtime_ns
     yield
     if prefix.is_symlink():
-        os.utime(prefix, ns=(installed_at, installed_at), follow_symlinks=False)
+        filing.set_link_time(prefix, installed_at)
 
 
 def env_option(environment: Environment) -> tuple[str, str]:

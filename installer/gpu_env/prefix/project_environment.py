@@ -7,6 +7,7 @@ import os
 import sys
 
 from gpu_env.model.errors import InputError, our_command
+from gpu_env.system.prefixes import is_environment
 from gpu_env.system.projects import LOCK, nearest_with
 
 _FORMAT = "1"
@@ -80,7 +81,7 @@ def project_environment(home: str) -> str | None:
         print(f"warning: {project} is not synced, so run `gpu-env sync`", file=sys.stderr)
         return None
     prefix, is_current = synced
-    if not (is_current and os.path.isfile(f"{prefix}/gpu-env.json")):
+    if not (is_current and is_environment(prefix)):
         raise InputError(
             f"the environment of {project} is out of date",
             cause=f"{prefix} is gone" if is_current else f"{LOCK} has changed since it was synced",

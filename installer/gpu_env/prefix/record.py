@@ -17,6 +17,7 @@ from gpu_env.store.entries import read_files
 from gpu_env.store.members import link_destination, path_fault
 from gpu_env.system.documents import read_json
 from gpu_env.system.files import write_text
+from gpu_env.system.prefixes import inside
 
 _VERSION = 2
 _LIMIT = 32_000_000
@@ -35,7 +36,7 @@ def open_environment(reference: str | None) -> Environment:
 
 def load(prefix: Path) -> Environment:
     try:
-        document = read_json(prefix / RECORD, what="record", limit=_LIMIT)
+        document = read_json(Path(inside(prefix, RECORD)), what="record", limit=_LIMIT)
         document.check_version("version", _VERSION)
         return _decode(document, prefix)
     except NewerFormat:

@@ -2,7 +2,9 @@
 
 import os
 
-from gpu_env.model.prefix_paths import HIDDEN_SUFFIX, is_environment
+from gpu_env.model.prefix_paths import HIDDEN_SUFFIX
+from gpu_env.system.native import places
+from gpu_env.system.prefixes import is_environment
 
 NEVER_DEFAULT = 2_000_000_000
 """The time, in nanoseconds, on the link of an environment that was made for one program."""
@@ -11,11 +13,7 @@ NEVER_DEFAULT = 2_000_000_000
 def home() -> str:
     if chosen := os.environ.get("GPU_ENV_HOME"):
         return os.path.abspath(os.path.expanduser(chosen))
-    # platformdirs gives the same folder, but importing it would double the start-up of `run`.
-    data = os.environ.get("XDG_DATA_HOME", "")
-    return os.path.join(
-        data if os.path.isabs(data) else os.path.expanduser("~/.local/share"), "gpu-env"
-    )
+    return places.data_folder()
 
 
 def packages_folder() -> str:
@@ -49,11 +47,11 @@ def links_in(folder: str) -> list[tuple[int, str, str]]:
         if entry.name.startswith("."):
             continue
         try:
-            target = os.readlink(entry.path)
-            installed_at = entry.stat(follow_symlinks=False).st_mtime_ns
+            prefix = places.named_prefix(entry.path)
+            installed_at = os.lstat(entry.path).st_mtime_ns
         except OSError:
             continue
-        found.append((installed_at, entry.name, target if os.path.isabs(target) else entry.path))
+        found.append((installed_at, entry.name, prefix))
     return sorted(found)
 
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from gpu_env.model.errors import InputError
-from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.reporter import Reporter
+from gpu_env.model.systems import require
 from gpu_env.prefix import default_file, registry
 from gpu_env.settings.load import load_one
 from gpu_env.store.entries import FOLDER_NAME
 from gpu_env.system.patience import answers_within
+from gpu_env.system.prefixes import is_environment
 
 TIMEOUT_VARIABLE = "GPU_ENV_SITE_TIMEOUT"
 _SECONDS = 3.0
@@ -39,7 +40,10 @@ _unanswered: set[str] = set()
 def homes() -> list[str]:
     """The admin's own home is no site to them, although the site's settings name it."""
     own = {registry.home(), os.path.realpath(registry.home())}
-    return [path for path in map(str, load_one("site")) if path not in own]
+    others = [path for path in map(str, load_one("site")) if path not in own]
+    if others:
+        require("a site")
+    return others
 
 
 def reach() -> list[Site]:

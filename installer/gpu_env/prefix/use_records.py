@@ -20,7 +20,7 @@ from gpu_env.prefix.generations import USE_RECORDS, hidden_folders, real_prefix
 from gpu_env.system.documents import read_json
 from gpu_env.system.files import make_folders, write_text
 from gpu_env.system.machine import node_name
-from gpu_env.system.mounts import is_on_network, mount_of
+from gpu_env.system.native import mounts
 
 VENV, PROJECT, MODULES = "venv", "project", "modules"
 _FORMAT = 1
@@ -86,12 +86,9 @@ def record(kind: str, path: Path, prefixes: Iterable[str], reporter: Reporter) -
                 (folder / name).unlink()
     if not used:
         return
-    mount = mount_of(path)
-    is_shared = any(is_on_network(Path(prefix)) for prefix in used)
-    node = node_name() if is_shared and not is_on_network(path) else None
-    use = UseRecord(
-        kind, str(path), registry.home(), used, str(mount.point) if mount else None, node
-    )
+    is_shared = any(mounts.is_on_network(Path(prefix)) for prefix in used)
+    node = node_name() if is_shared and not mounts.is_on_network(path) else None
+    use = UseRecord(kind, str(path), registry.home(), used, mounts.point_of(path), node)
     text = json.dumps({"version": _FORMAT, **asdict(use)})
     folders, failures = [home_folder(), *_shared_folders(used)], []
     for folder in folders:

@@ -18,7 +18,9 @@ from gpu_env.model.prefix_paths import (
     TOOLKIT,
     VENDORS,
 )
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
 from gpu_env.prefix.startup._gpu_env.own import OWN, without_own
+from gpu_env.system.native import places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ class Assignment:
         return before, after
 
 
-ASSIGNMENTS = (
+_ON_LINUX = (
     Assignment("GPU_ENV", "{}", "."),
     Assignment("CUDA_HOME", "{}", TOOLKIT),
     Assignment("CUDA_PATH", "{}", TOOLKIT),
@@ -102,6 +104,18 @@ ASSIGNMENTS = (
     Assignment("PYTHONPATH", "{}/" + STARTUP, STARTUP, ":"),
     Assignment("XLA_FLAGS", '--xla_gpu_cuda_data_dir="{}"', LIBDEVICE, " "),
 )
+# Windows ignores the case of a name, and Python writes each in capitals.
+_ON_WINDOWS = (
+    Assignment("GPU_ENV", "{}", "."),
+    Assignment("CUDA_HOME", "{}", TOOLKIT),
+    Assignment("CUDA_PATH", "{}", TOOLKIT),
+    Assignment("CUDATOOLKIT_ROOT", "{}", TOOLKIT),
+    Assignment("PATH", r"{}\nvvm\bin", "nvvm/bin", ";"),
+    Assignment("PATH", r"{}\bin\x64", "bin/x64", ";"),
+    Assignment("PATH", r"{}\bin", "bin", ";"),
+    Assignment("PYTHONPATH", r"{}\etc\python", STARTUP, ";"),
+)
+ASSIGNMENTS = {LINUX: _ON_LINUX, WINDOWS: _ON_WINDOWS}[SYSTEM]
 COMPAT = Assignment("LD_LIBRARY_PATH", "{}/compat/lib", "compat/lib", ":")
 """Set only on a node that chooses the forward-compatibility driver."""
 UNDONE = (*ASSIGNMENTS, COMPAT)
@@ -115,18 +129,24 @@ POCL_METHOD = Assignment(
 DEFAULTS = (POCL_METHOD,)
 
 
-def enter(
-    prefix: str, assignments: list[Assignment], environ: "Mapping[str, str]"
-) -> dict[str, str]:
-    """`environ` with these settings applied, and nothing left of an earlier environment."""
+def left(environ: "Mapping[str, str]") -> dict[str, str]:
+    """`environ` with nothing left of the active environment."""
     result = without_own(environ)
     for assignment in (SPARE, *DEFAULTS):
         if held := result.pop(assignment.holder, None):
             _undo(assignment, held, result)
-    if earlier := result.get(ACTIVE):
+    if earlier := result.pop(ACTIVE, None):
         _leave(earlier, result)
+    return result
+
+
+def enter(
+    prefix: str, assignments: list[Assignment], environ: "Mapping[str, str]"
+) -> dict[str, str]:
+    """`environ` with these settings applied, and nothing left of an earlier environment."""
+    result = left(environ)
     # GPU_ENV names what a module or a link set, such as the login node's choice in a job.
-    if (earlier := result.get("GPU_ENV", "")).startswith("/"):
+    if os.path.isabs(earlier := result.get("GPU_ENV", "")):
         _leave(earlier, result)
         result["GPU_ENV"] = earlier  # For `gpu_env_deactivate` to put back.
     result[ACTIVE] = prefix
@@ -186,6 +206,7 @@ def activated(
     prefix: str, environ: "Mapping[str, str]", warn: "Callable[[str], object] | None" = None
 ) -> dict[str, str]:
     """All of `environ`, as it is inside the prefix on this node."""
+    prefix = places.contents(prefix)
     # Without PATH, programs search a default one, which our `bin` alone would switch off.
     result = enter(prefix, assignments_of(prefix), {"PATH": os.defpath, **environ})
     if not os.path.isdir(COMPAT.value(prefix)):

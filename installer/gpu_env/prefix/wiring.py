@@ -10,7 +10,7 @@ from gpu_env.compat.scripts import compat_scripts
 from gpu_env.model.environment import Environment, File
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.plan import Plan, Wheel
-from gpu_env.model.prefix_paths import generation_of
+from gpu_env.model.systems import LINUX, system_of
 from gpu_env.prefix import layout, record
 from gpu_env.prefix.archive_links import archive_links, check_nesting
 from gpu_env.prefix.generations import ManagedPrefix
@@ -20,9 +20,11 @@ from gpu_env.prefix.startup_files import startup_files
 from gpu_env.prefix.variables import STARTUP
 from gpu_env.store.entries import Entry
 from gpu_env.store.integrity import mode_of, needs_chmod
-from gpu_env.store.members import folders_of, link_destination
+from gpu_env.store.members import link_destination
 from gpu_env.system.disk import copy_with_times, link_or_copy
-from gpu_env.system.files import make_folders
+from gpu_env.system.files import make_folders, make_folders_for
+from gpu_env.system.native import filing
+from gpu_env.system.prefixes import generation_of
 from gpu_env.toolchain.metadata import toolkit_metadata, version_file
 from gpu_env.toolchain.scripts import toolchain_files
 
@@ -77,7 +79,9 @@ def design(
     if old and fresh.archives != plan.archives:
         ends = {path: link_destination(path, target) for path, target in old.links.items()}
         carried |= {path: end for path, end in ends.items() if end and path not in files}
-    links = layout.links(plan, files, carried)
+    for path, first in layout.second_names(files).items():
+        files[path], owners[path], sources[path] = files[first], owners[first], sources[first]
+    links = layout.links(plan, files, carried) if system_of(plan.platform) == LINUX else {}
     texts = generated(plan, prefix, [*files, *links])
     files |= {path: file_of(text) for path, text in texts.items()}
     if plan.archives:
@@ -94,11 +98,13 @@ def file_of(text: str) -> File:
 def generated(plan: Plan, prefix: Path, paths: list[str]) -> dict[str, str]:
     texts = version_file(plan) | toolkit_metadata(plan, paths) | compat_scripts(plan, paths)
     if plan.cuda:
-        texts |= startup_files(STARTUP)
+        texts |= startup_files(STARTUP, system_of(plan.platform))
     if not plan.traits.has_cuda:
         from gpu_env.prefix.opencl_vendors import vendor_files
 
         texts |= vendor_files(plan.family, prefix, paths)
+    if system_of(plan.platform) != LINUX:
+        return texts
     texts |= toolchain_files({*paths, *texts})
     return texts | prefix_scripts([*paths, *texts])
 
@@ -111,12 +117,10 @@ def wire(
     managed: ManagedPrefix, environment: Environment, sources: Mapping[str, str]
 ) -> Environment:
     """Make `environment` the current generation of `managed`."""
-    paths = [*environment.files, *environment.links]
-    folders = {"lib", *folders_of(paths)}
     files = {}
     with managed.new_generation() as generation:
-        for folder in sorted(folders):
-            make_folders(generation / folder)
+        make_folders(generation / "lib")
+        make_folders_for(generation, [*environment.files, *environment.links])
         for path, file in environment.files.items():
             new = f"{generation}/{path}"  # With thousands of files, `Path` would take most time.
             if path in environment.texts:
@@ -125,10 +129,10 @@ def wire(
                 link_or_copy(sources[path], new)
             status = os.stat(new)
             if needs_chmod(status, file):
-                if status.st_nlink > 1 and status.st_uid != os.geteuid():
+                if status.st_nlink > 1 and not filing.is_own(status):
                     os.unlink(new)
                     copy_with_times(sources[path], new)
-                os.chmod(new, mode_of(file))
+                filing.set_mode(new, mode_of(file))
             files[path] = File(file.sha256, file.size, file.executable, status.st_mtime_ns)
         for path, target in environment.links.items():
             (generation / path).symlink_to(target)

@@ -17,8 +17,9 @@ from gpu_env.store import space
 from gpu_env.store.entries import Entry, Store
 from gpu_env.store.pins import check_pin
 from gpu_env.system.disk import can_link_between
-from gpu_env.system.files import make_folders
+from gpu_env.system.files import make_folders, remove_if_empty
 from gpu_env.system.locking import locked
+from gpu_env.system.native import filing
 
 _UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EDQUOT, errno.ENOSPC, errno.ENOTDIR)
 
@@ -61,6 +62,7 @@ def hold_prefix(prefix: Path, reporter: Reporter) -> Iterator[ManagedPrefix]:
     with ExitStack() as stack:
         try:
             managed = ManagedPrefix.at(prefix)
+            stack.callback(_tidy, managed)
             stack.enter_context(locked(managed.lock, reporter))
             managed.sweep()
             managed.store.sweep()
@@ -74,6 +76,14 @@ def hold_prefix(prefix: Path, reporter: Reporter) -> Iterator[ManagedPrefix]:
             yield managed
         finally:
             managed.vacate()
+
+
+def _tidy(managed: ManagedPrefix) -> None:
+    """With no links, the lock lay in a folder that stands for a name, and could not go earlier."""
+    if not filing.HAS_LINKS:
+        remove_if_empty(managed.hidden)
+        if managed.prefix.parent == Path(registry.names_folder()):
+            remove_if_empty(managed.prefix)
 
 
 def supply(
@@ -101,7 +111,7 @@ def supply(
             entries[wheel.payload] = entry
             store.drop_spools([wheel])
             # Linux refuses a hard link to another user's read-only file.
-            if not (links and near and entry.folder.stat().st_uid == os.geteuid()):
+            if not (links and near and filing.is_own(entry.folder.stat())):
                 copies += space.room_to_share(entry, managed.hidden)
             continue
         check_pin(wheel)

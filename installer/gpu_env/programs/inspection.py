@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpu_env.model.errors import InputError
-from gpu_env.model.prefix_paths import OWN_FOLDERS, generation_of, is_environment
+from gpu_env.model.prefix_paths import OWN_FOLDERS
 from gpu_env.model.program import Copy, Distribution, Form, Load, Program, UnreadableFile
 from gpu_env.programs import contents, python
 from gpu_env.programs.code import code_in
@@ -30,6 +30,7 @@ from gpu_env.programs.packages.table import TORCH_LIBRARY
 from gpu_env.programs.python import PythonEnvironment
 from gpu_env.programs.usage import needs_of
 from gpu_env.system import venvs
+from gpu_env.system.prefixes import generation_of, is_environment
 from gpu_env.system.projects import PROJECT_FILES
 from gpu_env.vendors.nvidia import sonames
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 from gpu_env.model.errors import InputError
+from gpu_env.model.systems import has
 from gpu_env.model.table import Table
 from gpu_env.system.documents import MAX_TOML_BYTES, MAX_TOML_ITEMS, check_size, parse_toml
 from gpu_env.system.files import read_text
@@ -19,10 +20,11 @@ def general_files() -> list[Path]:
     """The user's, then the site's. A relative folder would make any working folder a site."""
     if chosen := os.environ.get(ONE_FILE):
         return [Path(os.path.abspath(os.path.expanduser(chosen)))]
-    user = platformdirs.user_config_dir("gpu-env")
+    user = platformdirs.user_config_dir("gpu-env", appauthor=False, roaming=True)
     if not os.path.isabs(user):
         user = os.path.expanduser("~/.config/gpu-env")
     site = platformdirs.site_config_dir("gpu-env", multipath=True).split(os.pathsep)
+    site = site if has("a site") else []  # On Windows, any user can make that folder.
     return [Path(folder, SETTINGS) for folder in (user, *filter(os.path.isabs, site))]
 
 

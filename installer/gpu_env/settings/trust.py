@@ -9,7 +9,7 @@ from pathlib import Path
 from gpu_env.model.errors import InputError
 from gpu_env.settings import files, values
 from gpu_env.settings.keys import KEYS
-from gpu_env.system.owners import other_owner, user_name
+from gpu_env.system.native import owners
 
 KEY = KEYS["trust"]
 
@@ -40,15 +40,15 @@ def is_trusted(path: Path) -> bool:
 
 def is_foreign(path: Path) -> bool:
     """Whether another user owns it, in a folder that is not trusted."""
-    return other_owner(path) is not None and not is_trusted(path)
+    return owners.other_owner(path) is not None and not is_trusted(path)
 
 
 def refuse_foreign(path: Path) -> None:
-    owner = other_owner(path)
+    owner = owners.other_owner(path)
     if owner is not None and not is_trusted(path):
         raise InputError(
             f"refusing to use {path}",
-            cause=f"it belongs to {user_name(owner)}, who could choose the code that you run",
+            cause=f"it belongs to {owner}, who could choose the code that you run",
             hint=how_to_trust(path),
         )
 

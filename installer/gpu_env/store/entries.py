@@ -21,7 +21,8 @@ from gpu_env.store.integrity import find_faults, seal
 from gpu_env.store.members import path_fault
 from gpu_env.store.pins import check_pin, listing_digest
 from gpu_env.system.documents import read_json
-from gpu_env.system.files import check_deletable, make_folders, write_text
+from gpu_env.system.files import check_deletable, delete, make_folders, move, write_text
+from gpu_env.system.native import filing
 
 _VERSION = 2
 _LIMIT = 64_000_000
@@ -171,7 +172,7 @@ class Store:
             _write_listing(staged, wheel, Contents(files, contents.links))
             make_folders(self._entries)
             self.evict(wheel.payload)
-            staged.rename(final)
+            move(staged, final)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
         self.drop_spools([wheel])
@@ -184,8 +185,13 @@ class Store:
             folder.unlink()
         elif folder.exists():
             check_deletable(folder)
-            (folder / "entry.json").unlink(missing_ok=True)
-            shutil.rmtree(folder)
+            delete(folder / "entry.json")
+            try:
+                shutil.rmtree(folder)
+            except OSError:
+                if not filing.KEEPS_LOADED_FILES:
+                    raise
+                move(folder, self._scratch())  # For a later sweep.
 
     def make_way(self, wheel: Wheel) -> None:
         """Free the room of a damaged entry. Any other stays until it is replaced."""
@@ -200,7 +206,7 @@ class Store:
     def drop_spools(self, wheels: Collection[Wheel]) -> None:
         for wheel in wheels:
             for suffix in ("journal", "part"):
-                (self.spools / f"{wheel.sha256}.{suffix}").unlink(missing_ok=True)
+                delete(self.spools / f"{wheel.sha256}.{suffix}")
 
     def collect(self, keep: Collection[str], reporter: Reporter) -> int:
         """Delete every partial download, and each entry not in `keep`. Returns how many entries."""
@@ -228,5 +234,6 @@ class Store:
         return not any(self.root.glob("*/*"))
 
     def _scratch(self) -> Path:
+        """As long as an entry's path, so that what fits under it fits there too."""
         make_folders(self._staging)
-        return self._staging / os.urandom(8).hex()
+        return self._staging / os.urandom(32).hex()

@@ -15,7 +15,7 @@ from gpu_env.store.integrity import sha256_of, worker_count
 from gpu_env.store.members import path_fault
 from gpu_env.store.wheels import RECORD_LIMIT
 from gpu_env.system.disk import copy
-from gpu_env.system.files import make_folders, read_text
+from gpu_env.system.files import make_folders_for, read_text
 from gpu_env.system.threads import Pool
 from gpu_env.system.venvs import site_folders
 
@@ -66,8 +66,7 @@ def adopt(info: Path, wheel: Wheel, folder: Path, stop: threading.Event) -> Cont
         if sha256_of(folder / path) != file.sha256:
             raise Mismatch(f"{path} has changed since it was installed")
 
-    for parent in {(folder / path).parent for path in files}:
-        make_folders(parent)
+    make_folders_for(folder, files)
     with Pool(worker_count()) as pool:
         list(pool.map(take, sorted(files, key=lambda path: -files[path].size)))
     return Contents(files)

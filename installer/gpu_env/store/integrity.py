@@ -9,6 +9,7 @@ from typing import Literal
 
 from gpu_env.model.environment import File
 from gpu_env.system import machine
+from gpu_env.system.native import filing
 from gpu_env.system.threads import Pool
 
 Fault = Literal["missing", "changed", "unreadable", "mode"]
@@ -20,30 +21,30 @@ def worker_count() -> int:
 
 
 def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
+    with open(filing.open_file(path, os.O_RDONLY), "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def mode_of(file: File) -> int:
-    return 0o555 if file.executable else 0o444
+    return (0o555 if file.executable else 0o444) & filing.MODE_BITS
 
 
 def needs_chmod(status: os.stat_result, file: File) -> bool:
     """Only its owner may change a file's mode, and added rights do no harm."""
-    if status.st_uid == os.geteuid():
-        return status.st_mode & 0o777 != mode_of(file)
+    if filing.is_own(status):
+        return status.st_mode & filing.MODE_BITS != mode_of(file)
     return bool(mode_of(file) & ~status.st_mode)
 
 
 def seal(path: str | Path, file: File) -> File:
     """Make a new file read-only for all. Its bytes set its mode, so every source gives the same."""
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = filing.open_file(path, os.O_RDONLY)
     try:
         executable = os.read(descriptor, 4).startswith((b"\x7fELF", b"#!"))
         status = os.fstat(descriptor)
         sealed = File(file.sha256, file.size, executable, status.st_mtime_ns)
         if status.st_nlink == 1 or status.st_mode & mode_of(sealed) != mode_of(sealed):
-            os.fchmod(descriptor, mode_of(sealed))  # A link to a site's file keeps its mode.
+            filing.set_mode(descriptor, mode_of(sealed))  # A link to a site's file keeps its mode.
     finally:
         os.close(descriptor)
     return sealed

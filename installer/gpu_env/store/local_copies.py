@@ -53,5 +53,5 @@ def uv_cache() -> str | None:
         is_off |= next(
             (table.get("no-cache", bool) for table in tables if "no-cache" in table.data), False
         )
-    cache = next(filter(None, named), platformdirs.user_cache_dir("uv"))
+    cache = next(filter(None, named), platformdirs.user_cache_dir("uv", appauthor=False))
     return None if is_off else os.path.abspath(cache)

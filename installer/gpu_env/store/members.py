@@ -1,8 +1,12 @@
 """Which paths a package may hold."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 
+from gpu_env.system.native import places
+
+_NOT_PLAIN = re.compile(places.NOT_IN_A_MEMBER)
 _DEPTH_LIMIT = 32
 _PATH_LIMIT = 1024
 _NAME_LIMIT = 255
@@ -15,7 +19,7 @@ def path_fault(path: str) -> str | None:
         return "is an absolute path"
     if ".." in parts:
         return "climbs out of its folder with `..`"
-    if "" in parts or "." in parts or "\\" in path or not path.isprintable():
+    if "" in parts or "." in parts or _NOT_PLAIN.search(path) or not path.isprintable():
         return "is not a plain relative path"
     if len(parts) > _DEPTH_LIMIT:
         return f"is nested more than {_DEPTH_LIMIT} deep"

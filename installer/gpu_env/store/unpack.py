@@ -10,6 +10,7 @@ from gpu_env.store.archive import BadArchive
 from gpu_env.store.entries import ORIGINAL, Contents
 from gpu_env.store.pins import listing_digest
 from gpu_env.store.wheels import read_wheel
+from gpu_env.system.native import filing
 from gpu_env.system.threads import Pool
 
 
@@ -52,7 +53,7 @@ def _vouch_for(contents: Contents, spool: Spool, folder: Path) -> None:
     if not pinned:
         with folder.with_name(ORIGINAL).open("xb") as original:
             original.writelines(spool.chunks(0, spool.wheel.size))
-        folder.with_name(ORIGINAL).chmod(0o444)
+        filing.set_mode(folder.with_name(ORIGINAL), 0o444)
     elif (digest := contents.digest()) != pinned:
         raise BadArchive(f"the digest of its listing is {digest}, and the manifest pins {pinned}")
 

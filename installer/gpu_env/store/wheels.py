@@ -15,8 +15,9 @@ from gpu_env.model.plan import Wheel
 from gpu_env.store.archive import BadArchive, read_directory, read_member
 from gpu_env.store.entries import Contents
 from gpu_env.store.integrity import worker_count
-from gpu_env.system.disk import reserve, write_all
-from gpu_env.system.files import make_folders
+from gpu_env.system.disk import write_all
+from gpu_env.system.files import make_folders_for
+from gpu_env.system.native import filing
 from gpu_env.system.threads import Pool
 
 RECORD_LIMIT = 8_000_000
@@ -30,8 +31,7 @@ def read_wheel(spool: Spool, folder: Path) -> Contents:
     """
     members = read_directory(spool)
     kept = [m for m in members if is_payload(m.filename) or is_licence(m.filename)]
-    for parent in {(folder / member.filename).parent for member in kept}:
-        make_folders(parent)
+    make_folders_for(folder, [member.filename for member in kept])
     listing = _find_record(members)
     wanted = sorted([*kept, listing], key=lambda member: member.header_offset)
     spool.expect(member.header_offset for member in wanted)
@@ -69,7 +69,7 @@ def _write(
 ) -> None:
     with open(folder / member.filename, "xb", buffering=0) as file:
         if member.file_size > CHUNK:
-            reserve(file.fileno(), member.file_size)  # Cheaper than growing with each write.
+            filing.reserve(file.fileno(), member.file_size)  # Cheaper than growing with each write.
         for chunk in read_member(spool, member):
             see(chunk)
             write_all(file.fileno(), chunk)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from gpu_env.system import child_main
-from gpu_env.system.commands import Process
+from gpu_env.system.native import running
 
 Argument = TypeVar("Argument")
 Reply = TypeVar("Reply")
@@ -54,7 +54,7 @@ def call(
 ) -> Outcome[Reply]:
     """Run the function with a time limit. `env` replaces the whole environment."""
     command = _command(function, argument)
-    process = Process(command, own_session=False, env=env, kept_err=_KEPT_OUTPUT)
+    process = running.Process(command, own_session=False, env=env, kept_err=_KEPT_OUTPUT)
     return _outcome(*process.finish(timeout), timeout)
 
 
@@ -68,7 +68,9 @@ class Companion(Generic[Reply]):
         self, function: Callable[[Argument], Iterator[Reply]], argument: Argument, *, timeout: float
     ) -> None:
         command, self._timeout = _command(function, argument), timeout
-        self._process = Process(command, own_session=True, kept_err=_KEPT_OUTPUT, keeps_input=True)
+        self._process = running.Process(
+            command, own_session=True, kept_err=_KEPT_OUTPUT, keeps_input=True
+        )
         self._late: Outcome[Reply] | None = None
         if not self._process.has_output_within(timeout):
             self._late = _outcome(*self._process.finish(0), timeout)

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import resource
 import signal
 import sys
 
@@ -18,10 +17,12 @@ def _serve(request: str) -> None:
 
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler cannot stop C code.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # The parent's copy of the package answers, even where it is on no path of this process.
     if (root := os.path.dirname(os.path.dirname(os.path.dirname(__file__)))) not in sys.path:
         sys.path.insert(0, root)
+    from gpu_env.system.native import handover
+
+    handover.crash_quietly()
     failure = unimportable = None
     try:
         function, argument = pickle.loads(bytes.fromhex(request))

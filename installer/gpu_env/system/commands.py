@@ -2,21 +2,13 @@
 
 import errno
 import os
-import selectors
-import shutil
-import signal
-import subprocess
 import threading
-import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
+from gpu_env.model.prefix_paths import is_path
 from gpu_env.system import limits
-
-_POLL_SECONDS = 0.1
-_GRACE_SECONDS = 1.0
-_PIPE_BYTES = 1 << 20
+from gpu_env.system.native import handover, running
 
 
 @dataclass(frozen=True)
@@ -30,7 +22,8 @@ class Finished:
 def find_program(name: str, path: str | None = None) -> str | None:
     """For one that the user did not name: a stray `:` in PATH must not lead to a checkout's."""
     folders = os.get_exec_path() if path is None else path.split(os.pathsep)
-    return shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, folders)))
+    absolute = os.pathsep.join(filter(os.path.isabs, folders))
+    return handover.which(name, {"PATH": absolute}) if absolute else None
 
 
 def run_program(
@@ -43,101 +36,15 @@ def run_program(
 ) -> Finished:
     """Run it until it ends, the time is up or `stop` is set, and keep what it had printed."""
     program = (
-        command[0] if os.sep in command[0] else find_program(command[0], (env or {}).get("PATH"))
+        command[0] if is_path(command[0]) else find_program(command[0], (env or {}).get("PATH"))
     )
     if program is None:
         return Finished(127, "", f"{command[0]}: {os.strerror(errno.ENOENT)}")
     try:
-        process = Process([program, *command[1:]], own_session=True, env=env, cwd=cwd)
+        process = running.Process([program, *command[1:]], own_session=True, env=env, cwd=cwd)
     except OSError as error:
         if limits.is_refusal(error):
             raise
         return Finished(127, "", f"{command[0]}: {error.strerror}")
     code, out, err = process.finish(timeout, stop)
     return Finished(code, out.decode(errors="replace"), err.decode(errors="replace"))
-
-
-class Process:
-    """A process that has started, and whose output is collected.
-
-    With `own_session`, whatever it starts is waited for and ended with it. Without, Ctrl-C
-    reaches it. `kept_err` limits its standard error to that many bytes from the end. With
-    `keeps_input`, its standard input stays open until `finish`.
-    """
-
-    def __init__(
-        self,
-        command: Sequence[str],
-        *,
-        own_session: bool,
-        env: Mapping[str, str] | None = None,
-        cwd: str | None = None,
-        kept_err: int | None = None,
-        keeps_input: bool = False,
-    ) -> None:
-        self._own_session, self._kept_err = own_session, kept_err
-        self._out, self._err = bytearray(), bytearray()
-        self._pipes = selectors.PollSelector()
-        self._popen = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE if keeps_input else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=env,
-            cwd=cwd,
-            start_new_session=own_session,
-        )
-
-    def has_output_within(self, timeout: float) -> bool:
-        assert self._popen.stdout
-        with selectors.PollSelector() as pipes:
-            pipes.register(self._popen.stdout, selectors.EVENT_READ)
-            return bool(pipes.select(timeout))
-
-    def finish(
-        self, timeout: float, stop: threading.Event | None = None
-    ) -> tuple[int | None, bytes, bytes]:
-        """Its exit status, or None where we had to end it, and what it had printed by then."""
-        code = None
-        if self._popen.stdin:
-            self._popen.stdin.close()
-        with ExitStack() as stack:
-            for pipe, into in ((self._popen.stdout, self._out), (self._popen.stderr, self._err)):
-                assert pipe
-                self._pipes.register(stack.enter_context(pipe), selectors.EVENT_READ, into)
-            try:
-                code = self._wait(timeout, stop)
-                return code, bytes(self._out), bytes(self._err)
-            finally:
-                if code is None:
-                    self._end()
-
-    def _wait(self, timeout: float, stop: threading.Event | None = None) -> int | None:
-        deadline = time.monotonic() + timeout
-        while time.monotonic() < deadline and not (stop and stop.is_set()):
-            if not self._pipes.get_map():
-                with suppress(subprocess.TimeoutExpired):
-                    return self._popen.wait(_POLL_SECONDS)
-            elif self._own_session or self._popen.poll() is None:
-                self._read(_POLL_SECONDS)
-            else:  # A process that it started may hold the pipes open.
-                self._read(0)
-                return self._popen.returncode
-        return None
-
-    def _read(self, timeout: float) -> None:
-        for pipe, _ in self._pipes.select(timeout):
-            if chunk := os.read(pipe.fd, _PIPE_BYTES):
-                pipe.data.extend(chunk)
-            else:
-                self._pipes.unregister(pipe.fd)
-        if self._kept_err:
-            del self._err[: -self._kept_err]
-
-    def _end(self) -> None:
-        # SIGTERM lets srun give its job back. A process stuck in a driver may survive even SIGKILL.
-        send = os.killpg if self._own_session else os.kill
-        for number in (signal.SIGTERM, signal.SIGKILL) if self._own_session else (signal.SIGKILL,):
-            with suppress(ProcessLookupError):
-                send(self._popen.pid, number)
-            self._wait(_GRACE_SECONDS)

@@ -1,34 +1,15 @@
 """Writing and copying large files, as cheaply as the file system allows."""
 
-import ctypes
 import errno
-import fcntl
-import functools
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from gpu_env.model.errors import GpuEnvError
-
-_KEEP_SIZE = 1
-
-
-def reserve(descriptor: int, count: int) -> int:
-    """Ask the file system to set bytes aside for a file. Returns 0, or the errno of its refusal.
-
-    `os.posix_fallocate` would write them all where the file system cannot reserve.
-    """
-    return ctypes.get_errno() if _fallocate()(descriptor, _KEEP_SIZE, 0, count) else 0
-
-
-@functools.cache
-def _fallocate() -> Callable[[int, int, int, int], int]:
-    function = ctypes.CDLL(None, use_errno=True).fallocate
-    function.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64]
-    return function
+from gpu_env.system.files import delete
+from gpu_env.system.native import filing
 
 
 def write_all(descriptor: int, data: bytes | memoryview) -> None:
@@ -38,17 +19,24 @@ def write_all(descriptor: int, data: bytes | memoryview) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-_FICLONE = 0x40049409
+def write_all_at(descriptor: int, data: bytes | memoryview, offset: int) -> None:
+    view = memoryview(data)
+    while view:
+        count = filing.write_at(descriptor, view, offset)
+        view, offset = view[count:], offset + count
+
+
+def can_clone(source: str, folder: Path) -> bool:
+    """Whether a copy in `folder` can be a reflink, and so take no disk."""
+    with suppress(OSError), open(source, "rb") as old, tempfile.TemporaryFile(dir=folder) as new:
+        return filing.clone(old.fileno(), new.fileno())
+    return False
 
 
 def copy(source: str | Path, destination: str | Path) -> None:
     """Make an independent file: a reflink where that works, else a plain copy."""
     with open(source, "rb") as old, open(destination, "xb") as new:
-        try:
-            fcntl.ioctl(new.fileno(), _FICLONE, old.fileno())
-        except OSError:
-            pass
-        else:
+        if filing.clone(old.fileno(), new.fileno()):
             return
     shutil.copyfile(source, destination)
 
@@ -78,7 +66,7 @@ def can_link(source: Path, folder: Path) -> bool:
     try:
         link.unlink(missing_ok=True)
         os.link(source, link)
-        link.unlink()
+        filing.patiently(link.unlink)
     except OSError:
         return False
     return True
@@ -93,44 +81,35 @@ def can_link_between(source: Path, folder: Path) -> bool:
     except OSError:
         return False
     finally:
-        file.unlink(missing_ok=True)
+        delete(file)
 
 
 def allocated(path: Path) -> int:
     try:
-        return path.stat().st_blocks * 512
+        return filing.allocated(path)
     except FileNotFoundError:
         return 0
 
 
 def over_quota(folder: Path, needed: int) -> bool:
     """Free space says nothing of quotas, so reserve the bytes for a moment."""
-    if needed <= 0 or _is_in_memory(folder):
+    if needed <= 0 or filing.is_in_memory(folder):
         return False
     with tempfile.TemporaryFile(dir=folder) as file:
-        return reserve(file.fileno(), needed) == errno.EDQUOT
-
-
-def _is_in_memory(folder: Path) -> bool:
-    device = folder.stat().st_dev
-    number = f"{os.major(device)}:{os.minor(device)}"
-    with suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
-        return any(line.split()[2] == number and " - tmpfs " in line for line in mounts)
-    return False
+        return filing.reserve(file.fileno(), needed) == errno.EDQUOT
 
 
 def scratch_parent() -> str:
     """A temporary folder, if possible on a file system that is not mounted `noexec`."""
-    places = (os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm", os.path.expanduser("~"))
-    flags = {}
-    for place in filter(None, places):
+    allows = {}
+    for place in filing.temporary_folders():
         with suppress(OSError):
             if os.path.isdir(place) and os.access(place, os.W_OK | os.X_OK):
-                flags[os.path.abspath(place)] = os.statvfs(place).f_flag
-    if not flags:
+                allows[os.path.abspath(place)] = filing.allows_programs(place)
+    if not allows:
         raise GpuEnvError(
             "cannot make a temporary folder",
             cause="there is no temporary folder that you may write to",
             hint="set TMPDIR to one",
         )
-    return min(flags, key=lambda place: flags[place] & os.ST_NOEXEC)
+    return max(allows, key=allows.__getitem__)

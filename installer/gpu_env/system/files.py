@@ -4,16 +4,19 @@ import errno
 import glob
 import json
 import os
+import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 
-from gpu_env.model.errors import FileTooLarge, InputError
+from gpu_env.model.errors import FileTooLarge, GpuEnvError, InputError
 from gpu_env.model.wording import size
+from gpu_env.system.native import filing
+from gpu_env.system.renaming import is_placeholder, rename_new
 
 
 def read_text(path: Path, *, what: str, limit: int) -> str:
@@ -43,8 +46,7 @@ def read_text(path: Path, *, what: str, limit: int) -> str:
 
 def read_start(path: Path, count: int, *, wait: bool = True) -> bytes:
     """A pipe that has no writer reads as empty. Unless `wait`, so does one that is slow."""
-    with open(path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NONBLOCK)) as file:
-        os.set_blocking(file.fileno(), wait)
+    with filing.open_to_read(path, wait=wait) as file:
         return file.read(count) or b""
 
 
@@ -65,30 +67,40 @@ def write_text(
     """
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
-        with temporary.open("w", encoding="utf-8", errors="surrogateescape") as file:
+        with temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             file.write(text)
             if flush:
                 file.flush()
                 os.fsync(file.fileno())
-        temporary.chmod(mode)
+        filing.set_mode(temporary, mode)
         if is_new:
-            from gpu_env.system.renaming import rename_new  # Few callers need its ctypes.
-
             rename_new(temporary, path)
         else:
-            temporary.replace(path)
+            move(temporary, path)
     except OSError as error:
         error.filename = str(path)
         raise
     finally:
         if os.path.lexists(temporary):
-            temporary.unlink(missing_ok=True)
+            delete(temporary)
+
+
+def move(source: Path, destination: Path) -> None:
+    """By one rename. A file takes the place of a file."""
+    filing.patiently(lambda: source.replace(destination))
+
+
+def delete(path: Path) -> None:
+    """A file or a link, if it is there."""
+    filing.patiently(lambda: path.unlink(missing_ok=True))
+
+
+def delete_tree(folder: Path) -> None:
+    filing.patiently(lambda: shutil.rmtree(folder))
 
 
 def write_among_others(path: Path, text: str, check: Callable[[Path], object]) -> None:
     """Write in a user's folder. `check` raises where the file that is there must stay."""
-    from gpu_env.system.renaming import is_placeholder
-
     while True:
         is_new = not os.path.lexists(path)
         if not is_new and not is_placeholder(path):
@@ -125,7 +137,20 @@ def make_folders(path: Path) -> None:
     else:
         mode = stat.S_IMODE(path.stat().st_mode)
         if mode & 0o755 != 0o755:
-            path.chmod(mode | 0o755)
+            filing.set_mode(path, mode | 0o755)
+
+
+def make_folders_for(top: Path, paths: Collection[str]) -> None:
+    """Make the folders in which these relative paths lie, if the system can name them all."""
+    longest = max(paths, key=len, default="")
+    if (excess := len(f"{top}/{longest}") - filing.longest_path()) > 0:
+        raise GpuEnvError(
+            f"cannot write {longest}",
+            cause=f"its path would pass this system's limit of {filing.longest_path()} characters",
+            hint=f"choose a GPU_ENV_HOME or a --prefix that is shorter by {excess} or more",
+        )
+    for folder in sorted({path.rpartition("/")[0] for path in paths}):
+        make_folders(top / folder)
 
 
 def remove_if_empty(folder: Path) -> None:
@@ -142,7 +167,7 @@ def remove_if_empty(folder: Path) -> None:
 def paths_under(folder: Path) -> list[str]:
     """Everything in a folder, by relative path. Links are not followed."""
     return sorted(
-        os.path.relpath(os.path.join(parent, name), folder)
+        os.path.relpath(os.path.join(parent, name), folder).replace(os.sep, "/")
         for parent, folders, files in os.walk(folder)
         for name in (*folders, *files)
     )
@@ -162,11 +187,11 @@ def file_sizes(
         for parent, _, files in os.walk(folder):
             for name in files:
                 with suppress(OSError):
-                    status = os.lstat(os.path.join(parent, name))
+                    status = os.lstat(path := os.path.join(parent, name))
                     file = status.st_dev, status.st_ino
                     # A partial download has holes, and a half-unpacked file has room set aside.
                     is_partial = name.endswith(".part") or "/staging/" in parent
-                    sizes[file] = status.st_blocks * 512 if is_partial else status.st_size
+                    sizes[file] = filing.allocated(path) if is_partial else status.st_size
                     links_elsewhere[file] = links_elsewhere.get(file, status.st_nlink) - 1
     return {file: sizes[file] for file in sizes if not theirs_alone or links_elsewhere[file] < 1}
 

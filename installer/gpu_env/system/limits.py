@@ -3,8 +3,9 @@
 import errno
 import os
 import re
-import resource
 from dataclasses import dataclass
+
+from gpu_env.system.native import hardware
 
 _NO_MEMORY = re.compile(
     "MemoryError|failed to map segment|cannot map zero-fill|bad_alloc|out.of.memory"
@@ -19,7 +20,7 @@ HINT = "raise that limit, end other programs of yours, or run the command in a j
 
 @dataclass(frozen=True)
 class _Limit:
-    resource: int
+    name: str
     option: str
     unit: int
     subject: str
@@ -31,18 +32,17 @@ class _Limit:
 
     @property
     def value(self) -> float:
-        soft = resource.getrlimit(self.resource)[0]
-        return float("inf") if soft == resource.RLIM_INFINITY else soft
+        return hardware.limit(self.name)
 
     def __str__(self) -> str:
         return f"the limit on {self.subject} (`ulimit {self.option} {self.value // self.unit}`)"
 
 
 _LIMITS = (
-    _Limit(resource.RLIMIT_AS, "-v", 1024, "address space", 4 << 30, float("inf"), _NO_MEMORY),
-    _Limit(resource.RLIMIT_DATA, "-d", 1024, "memory", 1 << 30, float("inf"), _NO_MEMORY),
+    _Limit("AS", "-v", 1024, "address space", 4 << 30, float("inf"), _NO_MEMORY),
+    _Limit("DATA", "-d", 1024, "memory", 1 << 30, float("inf"), _NO_MEMORY),
     # Every thread of every process of the user counts.
-    _Limit(resource.RLIMIT_NPROC, "-u", 1, "processes and threads", 129, 4097, _NO_PROCESS),
+    _Limit("NPROC", "-u", 1, "processes and threads", 129, 4097, _NO_PROCESS),
 )
 
 

@@ -17,6 +17,7 @@ import filelock
 from gpu_env.model.reporter import Reporter
 from gpu_env.system.files import make_folders, read_start
 from gpu_env.system.machine import node_name
+from gpu_env.system.native import filing
 
 _TRY_SECONDS = 1.0
 _held: set[tuple[int, Path]] = set()
@@ -43,7 +44,7 @@ def locked(path: Path, reporter: Reporter) -> Iterator[None]:
         with suppress(OSError):  # The disk may be full.
             nameplate.unlink(missing_ok=True)
             with nameplate.open("x", errors="replace") as file:
-                os.fchmod(file.fileno(), 0o644)
+                filing.set_mode(file.fileno(), 0o644)
                 file.write(f"process {os.getpid()} on {node_name()}")
         yield
     finally:

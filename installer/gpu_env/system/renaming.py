@@ -1,17 +1,16 @@
 """Renaming that never replaces what someone else has put at the new name."""
 
-import ctypes
 import errno
 import os
 import stat
 from pathlib import Path
 
-_HERE, _NO_REPLACE, _EXCHANGE = -100, 1, 2  # AT_FDCWD, RENAME_NOREPLACE and RENAME_EXCHANGE
+from gpu_env.system.native import filing
 
 
 def rename_new(source: Path, destination: Path) -> None:
     """Raises FileExistsError where the name is taken."""
-    if _rename_in_kernel(source, destination):
+    if filing.rename_if_free(source, destination):
         return
     # NFS and many FUSE file systems lack that call.
     taken = FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
@@ -47,14 +46,3 @@ def is_placeholder(path: Path) -> bool:
     except OSError:
         return False
     return status.st_mode == stat.S_IFREG and status.st_size == 0
-
-
-def exchange(first: Path, second: Path) -> bool:
-    """Swap two paths in one step. False where the file system cannot."""
-    return _rename_in_kernel(first, second, _EXCHANGE)
-
-
-def _rename_in_kernel(source: Path, destination: Path, flags: int = _NO_REPLACE) -> bool:
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)  # glibc has it since 2.28.
-    paths = (_HERE, os.fsencode(source), _HERE, os.fsencode(destination))
-    return rename is not None and rename(*paths, flags) == 0

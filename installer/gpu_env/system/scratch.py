@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gpu_env.system.native import running
+
 
 @contextmanager
 def private_folder() -> Iterator[Path]:
-    """A shell waits for the end of a pipe that only we hold, and then deletes the folder."""
+    """A child waits for the end of a pipe that only we hold, and then deletes the folder."""
     with TemporaryDirectory(prefix="gpu-env-", ignore_cleanup_errors=True) as folder:
-        command = ["/bin/sh", "-c", 'read -r _; command -p rm -rf -- "$0"', folder]
+        command = [*running.CLEANER, folder]
         quiet = subprocess.DEVNULL
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True

@@ -1,6 +1,5 @@
 """Threads that make work faster, and that we do without where a limit leaves no room for them."""
 
-import ctypes
 import functools
 import importlib
 import os
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import ParamSpec, TypeVar
 
 from gpu_env.system import limits
+from gpu_env.system.native import hardware
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -76,16 +76,15 @@ def start(work: Callable[[], object], *, daemon: bool = True) -> bool:
 def share_heap() -> None:
     """For threads that hand each other megabytes. Each would keep a heap of its own."""
     settings = {_M_ARENA_MAX: 1, _M_MMAP_THRESHOLD: 4 << 20, _M_TRIM_THRESHOLD: 64 << 20}
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none.
-        for option, value in settings.items():
-            mallopt(option, value)
+    for option, value in settings.items():
+        hardware.tune_heap(option, value)
 
 
 @functools.cache
 def _economise() -> None:
     """For each thread, glibc reserves a heap of 64 MB and a stack as large as `ulimit -s`."""
     if any(limit.option != "-u" for limit in limits.in_force()):
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        hardware.tune_heap(_M_ARENA_MAX, 1)
         threading.stack_size(_STACK)
 
 

@@ -5,11 +5,11 @@
 
 import os
 
+from gpu_env.system.native import places
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-
-SITE_NAMES = ("site-packages", "dist-packages")
 
 
 def is_venv(folder: str) -> bool:
@@ -19,20 +19,13 @@ def is_venv(folder: str) -> bool:
 
 def site_folders(root: str) -> list[str]:
     """Each once, though venvs link lib64 to lib, and conda links python3.1 to python3.10."""
-    site_dirs = {
-        os.path.realpath(site_dir)
-        for lib in ("lib", "lib64")
-        for version in _names_in(f"{root}/{lib}")
-        if version.startswith(("python3", "pypy3"))
-        for name in SITE_NAMES
-        if os.path.isdir(site_dir := f"{root}/{lib}/{version}/{name}")
-    }
-    return sorted(site_dirs)
+    found = filter(os.path.isdir, places.site_candidates(root))
+    return sorted(set(map(os.path.realpath, found)))
 
 
 def site_around(path: str) -> str | None:
     """The site folder that an absolute path is, or lies in."""
-    return next((up for up in _upwards(path) if os.path.basename(up) in SITE_NAMES), None)
+    return next((up for up in _upwards(path) if os.path.basename(up) in places.SITE_NAMES), None)
 
 
 def venv_around(path: str) -> str | None:
@@ -61,7 +54,10 @@ def venv_in(project: str, *, by_any_name: bool = True) -> str | None:
 
 
 def _upwards(path: str) -> list[str]:
-    return [path.rsplit("/", up)[0] or "/" for up in range(path.count("/") + 1)]
+    paths = [path]
+    while (parent := os.path.dirname(paths[-1])) != paths[-1]:
+        paths.append(parent)
+    return paths
 
 
 def _names_in(folder: str) -> list[str]:

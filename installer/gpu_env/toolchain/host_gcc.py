@@ -3,9 +3,9 @@
 import os
 import re
 
-from gpu_env.model.prefix_paths import is_environment
 from gpu_env.system import machine
 from gpu_env.system.commands import find_program, run_program
+from gpu_env.system.prefixes import is_environment
 from gpu_env.toolchain.choice import Builder, Gcc
 
 _SECONDS = 30

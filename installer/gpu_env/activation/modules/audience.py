@@ -4,7 +4,8 @@ import os
 import stat
 from pathlib import Path
 
-from gpu_env.model.prefix_paths import RECORD, generation_of
+from gpu_env.model.prefix_paths import RECORD
+from gpu_env.system.prefixes import generation_of
 
 
 def barrier(prefix: Path, modules: Path) -> Path | None:

@@ -27,8 +27,9 @@ from gpu_env.checks.cuda.replies import (
 )
 from gpu_env.model.finding import Finding
 from gpu_env.model.steps import lead, ours, tell_the_admin
-from gpu_env.system.processes import mapped_files
+from gpu_env.system.native import processes
 from gpu_env.system.threads import Pool
+from gpu_env.vendors.nvidia import driver_files
 from gpu_env.vendors.nvidia.status_codes import INVALID_DEVICE, OUT_OF_MEMORY, UNAVAILABLE
 
 _ROOM = 400_000_000
@@ -57,7 +58,11 @@ def compute(batch: Batch) -> Iterator[Reply]:
             yield DriverRefused(OUT_OF_MEMORY)
             return
     except CallError as error:
-        found = [path for path in mapped_files() if stem_of(path) == driver.API.stem]
+        found = [
+            path
+            for path in processes.mapped_files()
+            if stem_of(path) == stem_of(driver_files.LIBCUDA)
+        ]
         yield DriverRefused(error.status, min(found, default=None))
         return
     except (OSError, AttributeError) as error:

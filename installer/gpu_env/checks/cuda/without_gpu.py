@@ -1,6 +1,5 @@
 """`load` and `nvrtc`, the checks that need no GPU. These functions run in a child process."""
 
-import ctypes
 import functools
 import os
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from gpu_env.checks.cuda.libraries import PrefixLibraries, stem_of
 from gpu_env.checks.cuda.registry import gpu_check_ids
 from gpu_env.checks.cuda.replies import Batch, HostFault, JobDone, Reply, attempt
 from gpu_env.model.wording import listed, size
+from gpu_env.system.native import loader
 from gpu_env.vendors.nvidia import driver_files, sonames
 
 _MOST_NAMED = 2
@@ -57,7 +57,7 @@ def _load_all(libraries: PrefixLibraries, paths: list[str], waiting: list[str]) 
     for path in paths:
         name = os.path.basename(path)
         try:
-            ctypes.CDLL(f"{libraries.prefix}/{path}")
+            loader.load(f"{libraries.prefix}/{path}")
             loaded.append(name)
         except OSError as error:
             lacked = str(error).partition(": cannot")[0]
@@ -75,7 +75,7 @@ def _load_all(libraries: PrefixLibraries, paths: list[str], waiting: list[str]) 
 def _require_no_driver(name: str, lacked: str) -> None:
     """cuDNN 8.5 asks for a bare libcuda.so, which WSL2 and some containers do not offer."""
     try:
-        ctypes.CDLL(f"{lacked}.1")
+        loader.load(f"{lacked}.1")
     except OSError:
         return
     raise HostFault(

@@ -88,7 +88,7 @@ def _problem() -> dict[str, Any]:
 def _ask(id: str, interpreter: Interpreter) -> tuple[dict[str, Any], str]:
     """Its reply, and the first complaint that it printed."""
     source, seconds = Path(probes.__file__), _PATIENCE * driver_timeout()
-    code = _LEAVE_WORKING_FOLDER + source.read_text()
+    code = _LEAVE_WORKING_FOLDER + source.read_text(encoding="utf-8")
     script = [str(source.with_name("probe.R"))] if id == R_TORCH else ["-c", code]
     problem = json.dumps(_problem() | {"onnx": step_model().hex()})
     command = [interpreter.path, *script, id, problem]

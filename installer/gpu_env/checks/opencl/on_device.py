@@ -1,6 +1,5 @@
 """The child process that runs one check on one OpenCL device."""
 
-import ctypes
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from gpu_env.host.opencl.probes import own_devices
+from gpu_env.system.native import loader
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class DeviceReply:
 
 def compute(job: DeviceJob) -> Iterator[DeviceReply]:
     # Before NumPy, as when its devices were listed: a driver may bring a newer libstdc++.
-    ctypes.CDLL(job.library, os.RTLD_LAZY)
+    loader.load_lazily(job.library)
     import pyopencl as cl
 
     from gpu_env.checks.compare import WrongResult

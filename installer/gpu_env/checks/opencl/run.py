@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from gpu_env.checks.backend import Backend, SmokeRequest, on_each_device
@@ -21,6 +22,7 @@ from gpu_env.model.wording import listed
 from gpu_env.prefix.variables import activated
 from gpu_env.system.child import Outcome
 from gpu_env.system.machine import node_name
+from gpu_env.system.prefixes import inside
 
 _CHECK_IDS = ("opencl-determinant", "opencl-mnist", "opencl-barriers")
 _DEVICE_TYPES: dict[str, Literal["gpu", "cpu"]] = {"gpu": "gpu", "cpu": "cpu"}
@@ -45,7 +47,7 @@ class _DriverDevice:
 
 def _run_checks(request: SmokeRequest) -> list[Finding]:
     ids = [id for id in _CHECK_IDS if id in request.ids]
-    vendors = request.environment.prefix / VENDORS
+    vendors = Path(inside(request.environment.prefix, VENDORS))
     entries = icds.read_icds(vendors)
     from_host = request.environment.plan.traits.uses_host_opencl
     drivers = devices.probe([*entries, *(devices.unlisted(entries) if from_host else ())])

@@ -68,7 +68,7 @@ def command(
     if fix and not report.interrupted_by:
         from gpu_env.doctor.run_fixes import GPU_ENV, mend
         from gpu_env.settings.load import installing_unasked
-        from gpu_env.system.handover import become
+        from gpu_env.system.native import handover
 
         with installing_unasked():
             tell = partial(click.echo, err=True)
@@ -83,7 +83,7 @@ def command(
             name = mended.environment
             inside = [*GPU_ENV, "run", "--env", name, "--"] if name else []
             again = [*GPU_ENV, "doctor", *filter(flags.get, flags), "--", *words]
-            become([*inside, *again], os.environ)
+            handover.become([*inside, *again], os.environ)
         elif any_failed(report.findings):
             output.warn("none of the fixes is gpu-env's own, so nothing was changed")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -99,7 +99,7 @@ def command(
         if trees := report.trees() if tree else report.telling_trees():
             click.echo("\n".join(["", *trees]))
     if report.interrupted_by:
-        from gpu_env.system.signals import die_by
+        from gpu_env.system.watch.signals import die_by
 
         die_by(report.interrupted_by)
     return int(any_failed(report.findings))

@@ -12,7 +12,7 @@ from gpu_env.cli.sections import Section
 from gpu_env.fleet.records import Fleet, Group
 from gpu_env.host.hostlist import hostlist
 from gpu_env.model.finding import Finding
-from gpu_env.system.processes import interrupt_on_termination
+from gpu_env.system.native import processes
 
 _DETECT_TIMEOUT, _SMOKE_TIMEOUT = 60, 300
 
@@ -77,7 +77,7 @@ def command(
     verbose = verbose or "-v" in srun_options
     selection = read_selection([*(word for word in srun_options if word != "-v"), *named])
     smoke = smoke or env is not None
-    interrupt_on_termination()  # So that the jobs are cancelled.
+    processes.interrupt_on_termination()  # So that the jobs are cancelled.
     with reporter() as terminal:
         fleet = survey(
             selection,

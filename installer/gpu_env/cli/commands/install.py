@@ -1,4 +1,3 @@
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,6 +5,7 @@ import click
 
 from gpu_env.cli import options, output, progress
 from gpu_env.cli.sections import Section
+from gpu_env.model.dialects import typed
 from gpu_env.model.finding import any_failed
 from gpu_env.model.request import Choice, Destination, Sources, Target
 
@@ -62,9 +62,9 @@ def command(
         output.print_json(installation_json(done))
     else:
         environment = done.environment
-        env = shlex.join(env_option(environment))
+        env = env_option(environment)
         output.print_checks(done.findings, verbose=verbose)
         click.echo(f"Installed {environment.name} in {environment.prefix}")
-        click.echo(verdict(done.findings, f"`gpu-env smoke {env}`"))
-        click.echo(f"Use it with `gpu-env run {env} -- COMMAND`.")
+        click.echo(verdict(done.findings, f"`{typed('gpu-env', 'smoke', *env)}`"))
+        click.echo(f"Use it with `{typed('gpu-env', 'run', *env)} -- COMMAND`.")
     return int(any_failed(done.findings))

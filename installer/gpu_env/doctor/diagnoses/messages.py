@@ -154,7 +154,7 @@ def _finding(evidence: Evidence, log: Log, reading: _Reading) -> Finding:
     elif cause.id != BUG:
         summary += "; not confirmed here" + (f", where {verdict.seen}" if verdict.seen else "")
     steps = cures.for_message(evidence, message, reading.name)
-    shell = circumstances.shell(evidence) or "sh"
+    shell = circumstances.shell(evidence)
     finding = Finding(cause.id, cause.status_word, summary, steps, shell=shell)
     if message.meaning.vague and verdict.holds is False and not course.may_have_failed(log):
         return replace(finding, status="warn")

@@ -17,10 +17,13 @@ from gpu_env.fetch.config.values import (
     seconds,
     unreadable,
 )
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
+from gpu_env.system.native import places
 from gpu_env.system.venvs import active_venv
 
 # configparser's time grows with the square of the lines that it cannot parse.
 MAX_LINES = 2000
+_FILE, _OLDER_FOLDER = {LINUX: ("pip.conf", "~/.pip"), WINDOWS: ("pip.ini", "~/pip")}[SYSTEM]
 _SYNONYMS = {"pypi-url": "index-url", "default-timeout": "timeout"}
 
 
@@ -93,12 +96,13 @@ def _files() -> list[Path]:
     named = os.environ.get("PIP_CONFIG_FILE", "")
     if named == os.devnull:
         return []
-    folders = [*platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep), "/etc"]
+    own = platformdirs.PlatformDirs("pip", appauthor=False, roaming=True, multipath=True)
+    folders = [*own.site_config_dir.split(os.pathsep), *places.SHARED_SETTINGS]
     if not os.path.exists(named):
-        folders += [os.path.expanduser("~/.pip"), platformdirs.user_config_dir("pip")]
+        folders += [os.path.expanduser(_OLDER_FOLDER), own.user_config_dir]
     # The user's pip is that of the active environment, while gpu-env often has one of its own.
     folders += [sys.prefix, active_venv(os.environ) or sys.prefix]
-    return [*(Path(folder, "pip.conf") for folder in folders), Path(named)]
+    return [*(Path(folder, _FILE) for folder in folders), Path(named)]
 
 
 def _parse(path: Path) -> configparser.RawConfigParser:

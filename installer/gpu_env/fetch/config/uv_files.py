@@ -13,6 +13,7 @@ from gpu_env.fetch.config.values import Location, is_true, read_if_there, unread
 from gpu_env.model.errors import InputError
 from gpu_env.settings import trust
 from gpu_env.system.documents import OverLimit, check_size, parse_toml, pyproject_text
+from gpu_env.system.native import places
 
 _T = TypeVar("_T")
 # The keys that have a say in what we fetch, and how.
@@ -90,9 +91,10 @@ def read_tables() -> list[UvTable]:
     if is_true(os.environ.get("UV_NO_CONFIG", "")):
         return []
     nearby = [path / name for path in _project_folders() for name in ("uv.toml", "pyproject.toml")]
-    tables = _of_project(nearby) + _first([platformdirs.user_config_path("uv") / "uv.toml"])
+    own = platformdirs.PlatformDirs("uv", appauthor=False, roaming=True, multipath=True)
+    tables = _of_project(nearby) + _first([own.user_config_path / "uv.toml"])
     if not is_true(os.environ.get("UV_NO_SYSTEM_CONFIG", "")):
-        system = [*platformdirs.site_config_dir("uv", multipath=True).split(os.pathsep), "/etc/uv"]
+        system = own.site_config_dir.split(os.pathsep) + [f"{f}/uv" for f in places.SHARED_SETTINGS]
         tables += _first([Path(folder, "uv.toml") for folder in system])
     return tables
 

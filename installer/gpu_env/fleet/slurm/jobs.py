@@ -4,6 +4,7 @@ A single job over all nodes would wait for the busiest, and die with the first t
 """
 
 import math
+import os
 import secrets
 import threading
 from collections.abc import Sequence
@@ -17,7 +18,6 @@ from gpu_env.host.hostlist import hostlist
 from gpu_env.model.finding import Finding
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.wording import counted
-from gpu_env.system import machine
 from gpu_env.system.commands import Finished, run_program
 
 _CANCEL_TIMEOUT = 10
@@ -64,9 +64,7 @@ def run_jobs(
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
-        run_program(
-            ["scancel", f"--user={machine.user_id()}", f"--name={job.name}"], _CANCEL_TIMEOUT
-        )
+        run_program(["scancel", f"--user={os.getuid()}", f"--name={job.name}"], _CANCEL_TIMEOUT)
     return results
 
 

@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gpu_env.model.opencl import LIST_VARIABLE, Icd
-from gpu_env.model.prefix_paths import OLD, VENDORS, is_environment
+from gpu_env.model.opencl import LIST_VARIABLE, THE_LOADER, Icd
+from gpu_env.model.prefix_paths import OLD, VENDORS
 from gpu_env.programs.elf import Elf
 from gpu_env.programs.files import Files
 from gpu_env.programs.loader.paths import read_loader_paths
 from gpu_env.programs.loader.search import Mapped, Search
 from gpu_env.system.files import decode, read_start
+from gpu_env.system.prefixes import is_environment
 
 _INTEL = (
     "/usr/lib64/intel-opencl/libigdrcl.so",
@@ -36,6 +37,8 @@ LIBRARIES = USUAL_GPU_LIBRARIES | {
     "pocl": ("libpocl.so.2",),
 }
 """Where to look for each vendor's library, in order."""
+if THE_LOADER:
+    LIBRARIES = USUAL_GPU_LIBRARIES = {"system": (THE_LOADER,)}
 
 _FOLDER_VARIABLE = "OCL_ICD_VENDORS"
 _LONGEST_ICD = 4096
@@ -58,6 +61,8 @@ def lacks_slash(environ: Mapping[str, str]) -> bool:
 
 def entries_of(environ: Mapping[str, str]) -> list[Icd]:
     """The folder's entries, and the libraries that newer loaders take beside them."""
+    if THE_LOADER:
+        return [Icd(THE_LOADER, "the registry")] if any(find_library(THE_LOADER)) else []
     libraries = filter(None, environ.get(LIST_VARIABLE, "").split(":"))
     return [*read_icds(vendors_of(environ)), *(Icd(name, LIST_VARIABLE) for name in libraries)]
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from gpu_env.model.host import OpenClDevice
 from gpu_env.model.opencl import OpenClDriver
-from gpu_env.system.processes import open_file_count
+from gpu_env.system import native
+from gpu_env.system.native import processes
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -38,7 +39,7 @@ def own_devices() -> "list[cl.Device]":
 def describe(driver: OpenClDriver) -> Iterator[OpenClDriver]:
     """Reply with why the library does not load, which a loader never tells, or with its devices."""
     try:
-        ctypes.CDLL(driver.icd.library, os.RTLD_LAZY)["clGetExtensionFunctionAddress"]
+        native.loader.load_lazily(driver.icd.library)["clGetExtensionFunctionAddress"]
     except OSError as error:
         yield replace(driver, load_error=str(error))
     except AttributeError:
@@ -72,7 +73,7 @@ def count_descriptors(_: None) -> Iterator[int]:
     device = own_devices()[0]
     for _round in range(_CONTEXTS):
         cl.CommandQueue(cl.Context([device])).finish()
-        yield open_file_count()
+        yield processes.open_file_count()
 
 
 def default_is_cpu(loader: str | None) -> Iterator[bool]:

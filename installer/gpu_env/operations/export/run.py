@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import GpuEnvError, InputError
-from gpu_env.model.prefix_paths import RECORD, generation_of, is_environment
+from gpu_env.model.prefix_paths import RECORD
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.steps import Say, lead, ours
 from gpu_env.operations.export import writing
@@ -18,6 +18,7 @@ from gpu_env.prefix import names, record
 from gpu_env.prefix.shells.scripts import launcher
 from gpu_env.prefix.wiring import file_of, generated
 from gpu_env.store.integrity import find_faults
+from gpu_env.system.prefixes import generation_of, is_environment
 
 LAUNCHER = "run"
 

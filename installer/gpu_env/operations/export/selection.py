@@ -9,7 +9,6 @@ from gpu_env.catalog.kinds import load_catalog
 from gpu_env.compat import COMPAT
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError, NoFitError
-from gpu_env.model.prefix_paths import generation_of
 from gpu_env.model.request import Choice
 from gpu_env.model.requirements import Requirements
 from gpu_env.model.steps import lead, ours
@@ -22,6 +21,7 @@ from gpu_env.programs.requirements import requirements_of
 from gpu_env.resolver.options import with_options
 from gpu_env.resolver.verdict import unmet
 from gpu_env.store.members import link_destination
+from gpu_env.system.prefixes import generation_of
 from gpu_env.vendors.nvidia import sonames
 from gpu_env.vendors.nvidia.components import COMPONENTS, WITH_LIBRARIES
 

@@ -18,8 +18,7 @@ from gpu_env.model.wording import size
 from gpu_env.operations.export.parts import TIME, Part, parts_in
 from gpu_env.store import space
 from gpu_env.store.members import folders_of
-from gpu_env.system.cloning import can_clone
-from gpu_env.system.disk import copy
+from gpu_env.system.disk import can_clone, copy
 from gpu_env.system.files import make_folders
 
 _GZIP = (".tar.gz", ".tgz")

@@ -12,7 +12,7 @@ from gpu_env.checks import receipts
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import NoFitError
 from gpu_env.model.plan import NO_KIND, Plan
-from gpu_env.model.prefix_paths import RECORD, is_environment
+from gpu_env.model.prefix_paths import RECORD
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Destination, Sources, Target
 from gpu_env.model.steps import Say, lead
@@ -31,6 +31,7 @@ from gpu_env.programs.commands.sight import Sight
 from gpu_env.programs.packages.needs import cpu_only
 from gpu_env.resolver import fit
 from gpu_env.settings.files import general_files
+from gpu_env.system.prefixes import is_environment
 from gpu_env.toolchain.gpu_targets import gpu_targets
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from gpu_env.activation.link import linked_prefixes
 from gpu_env.model.errors import InputError
-from gpu_env.model.prefix_paths import is_environment
 from gpu_env.packages.staging import Stage
 from gpu_env.prefix import registry
 from gpu_env.prefix.generations import real_prefix
 from gpu_env.prefix.project_environment import pointers
 from gpu_env.settings.trust import refuse_foreign
 from gpu_env.system import venvs
+from gpu_env.system.prefixes import is_environment
 from gpu_env.system.projects import LOCK, PROJECT_FILES, SETTINGS
 
 

@@ -32,6 +32,13 @@ def _has_libraries(folder):  # type: (str) -> bool
     return any(name.startswith(("libcu", "libnv", "libnccl", "libnpp")) for name in names)
 
 
+def _add_dlls():  # type: () -> None
+    if sys.hexversion >= 0x03080000:  # An older one searches PATH.
+        dlls = __import__("_gpu_env.dlls").dlls
+        if not dlls.is_gpu_env_itself():
+            dlls.use_dlls(os.path.dirname(os.path.dirname(_HERE)))
+
+
 def _protect():  # type: () -> None
     if os.access(_HERE, os.R_OK):
         # Left open for `gpu-env remove` to see, since a new process title hides our variables.
@@ -55,6 +62,6 @@ def _make_way():  # type: () -> None
 
 if __name__ == "sitecustomize":
     try:
-        _protect()
+        _add_dlls() if os.name == "nt" else _protect()
     finally:
         _make_way()

@@ -130,7 +130,7 @@ def _is_plain(requirement: Requirement) -> bool:
 
 @cache
 def _table() -> dict[str, Any]:
-    return tomli.loads(Path(__file__).with_suffix(".toml").read_text())
+    return tomli.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
 def _words(key: str) -> tuple[str, ...]:

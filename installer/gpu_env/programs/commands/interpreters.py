@@ -7,7 +7,7 @@ from glob import escape, glob
 
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.system.commands import run_program
-from gpu_env.system.venvs import SITE_NAMES, is_venv
+from gpu_env.system.native import is_venv
 
 _MARK = "gpu-env:"
 _ASK_PYTHON = (

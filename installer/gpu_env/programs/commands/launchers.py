@@ -53,7 +53,7 @@ class Launcher:
 @cache
 def launchers() -> dict[str, Launcher]:
     found: dict[str, Launcher] = {}
-    for name, row in tomli.loads(Path(__file__).with_suffix(".toml").read_text()).items():
+    for name, row in tomli.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items():
         lists = {key: tuple(text.split()) for key, text in row.items() if isinstance(text, str)}
         launcher = Launcher(**(row | lists))
         found |= dict.fromkeys((name, *launcher.names), launcher)

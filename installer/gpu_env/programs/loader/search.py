@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 
-from gpu_env.model.prefix_paths import is_environment
 from gpu_env.model.program import Rule
 from gpu_env.programs.elf import BadElf, Elf
 from gpu_env.programs.files import Files, Refused
 from gpu_env.programs.loader.paths import LoaderPaths
+from gpu_env.system.prefixes import is_environment
 
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)")
 

@@ -1,8 +1,10 @@
 """What NVIDIA's driver is called on a machine, and where it lies."""
 
-LIBCUDA = "libcuda.so.1"
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
+
+_NAMES = {LINUX: ("libcuda.so.1", "libnvidia-ml.so.1"), WINDOWS: ("nvcuda.dll", "nvml.dll")}
+LIBCUDA, NVML = _NAMES[SYSTEM]
 BARE_LIBCUDA = "libcuda.so"
-NVML = "libnvidia-ml.so.1"
 LIBRARIES = (BARE_LIBCUDA, LIBCUDA, "libnvidia-ml.so", NVML)
 DEVICES = ("dev/nvidiactl", "dev/nvidia-uvm", "dev/nvidia[0-9]*")
 

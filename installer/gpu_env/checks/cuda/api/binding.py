@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gpu_env.system.native import loader
+
 
 class Options(ctypes.Structure):
     """The 64 bytes of settings that nvCOMP takes by value. Those that are not given are zero."""
@@ -53,7 +55,7 @@ class Library:
 
     def __init__(self, api: Api, path: str) -> None:
         self._api = api
-        self._handle = ctypes.CDLL(path)
+        self._handle = loader.load(path)
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         types = [TYPES[letter] for letter in self._api.functions[name].replace(" ", "")]

@@ -4,6 +4,7 @@ import ctypes
 from dataclasses import dataclass
 
 from gpu_env.checks.cuda.api.binding import Api, Library
+from gpu_env.vendors.nvidia import driver_files
 from gpu_env.vendors.nvidia.status_codes import NO_BINARY_FOR_GPU
 
 CU_DEVICE_ATTRIBUTE_INTEGRATED = 18
@@ -66,7 +67,7 @@ class Context:
 
 
 def start_driver() -> Library:
-    driver = Library(API, "libcuda.so.1")
+    driver = Library(API, driver_files.LIBCUDA)
     driver.cuInit(0)
     return driver
 

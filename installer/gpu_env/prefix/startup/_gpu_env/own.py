@@ -16,7 +16,7 @@ OWN = "GPU_ENV_OWN"
 OWN_TOOLS = "GPU_ENV_OWN_TOOLS"
 """Holds the folder whose ptxas and libdevice took the place of the prefix's, and that prefix."""
 
-_SEARCHED = "LD_LIBRARY_PATH"
+_SEARCHED = "PATH" if os.name == "nt" else "LD_LIBRARY_PATH"
 _PACKAGES_WITH_LIB = ("torch", "cusparselt", "cutensor")
 # What NVIDIA's libraries ask of each other, after "lib".
 _NEIGHBOURS = ("cublas", "cudart", "cudnn", "cufft", "cusparse", "nvJitLink", "nvrtc")
@@ -255,9 +255,9 @@ def without_own(environ: "Mapping[str, str]") -> "dict[str, str]":
         _repoint(result, root, prefix)
     front = result.pop(OWN, "")
     if front and _SEARCHED in result:
-        path = result[_SEARCHED].split(":")
-        for folder in front.split(":"):
+        path = result[_SEARCHED].split(os.pathsep)
+        for folder in front.split(os.pathsep):
             if folder in path:
                 path.remove(folder)
-        result[_SEARCHED] = ":".join(path)
+        result[_SEARCHED] = os.pathsep.join(path)
     return result

@@ -11,6 +11,9 @@ else:
     import _signal as signal  # The same calls, without the cost of importing enum.
 
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish")
+LIBRARY_PATH = "LD_LIBRARY_PATH"
+"""The variable that lists where libraries are looked for."""
+SHELL_SYNTAX = "sh -c '...'"
 NO_PROGRAM_HINT = "a script needs a first line such as `#!/bin/sh`; a binary must suit this CPU"
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _PLAIN_SHELLS = (b"sh", b"dash", b"bash", b"zsh", b"ksh")
@@ -34,6 +37,13 @@ def inherited_environ() -> dict[str, str]:
     if (locale := initial_environ().get("LC_CTYPE")) is not None:
         environ["LC_CTYPE"] = locale
     return environ
+
+
+def crash_quietly() -> None:
+    """Leave no core file."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def which(name: str, environ: "Mapping[str, str]") -> str | None:

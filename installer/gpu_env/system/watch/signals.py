@@ -7,7 +7,6 @@ A witness tells: an idle process beside the job, which gets only what the job ge
 
 import ctypes
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self
 
-from gpu_env.system.handover import signals_to_restore
+from gpu_env.system.posix.handover import crash_quietly, signals_to_restore
 
 _HELD = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
@@ -121,7 +120,7 @@ class Forwarder:
 def die_by(number: int) -> None:
     """A shell goes on with its loop or script unless its child dies by the signal."""
     sys.stdout.flush()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    crash_quietly()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from gpu_env.model.versions import numbers
 from gpu_env.system import machine
-from gpu_env.system.private_folder import private_folder
+from gpu_env.system.watch.private_folder import private_folder
 
 _FIRST_GLIBC_WITHOUT_TLS = (2, 37)
 _HWCAPS = {"x86_64": "glibc-hwcaps/x86-64-v2", "ppc64le": "glibc-hwcaps/power9"}

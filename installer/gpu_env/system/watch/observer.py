@@ -14,10 +14,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Self
 
-from gpu_env.system.decoys import decoys
-from gpu_env.system.family import Family, Image
-from gpu_env.system.inotify import Opens
-from gpu_env.system.pacing import Allowance
+from gpu_env.system.watch.decoys import decoys
+from gpu_env.system.watch.family import Family, Image
+from gpu_env.system.watch.inotify import Opens
+from gpu_env.system.watch.pacing import Allowance
 
 _AT_EVERY_START = "libc.so.6"
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _SLOWING = 0.004, 0.25, 1.1

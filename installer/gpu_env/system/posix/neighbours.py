@@ -1,40 +1,26 @@
 """What the other processes on this node have open."""
 
-import fcntl
 import os
-import signal
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu_env.system.processes import mapped_files, stat_fields
+from gpu_env.system.neighbour import Neighbour
+from gpu_env.system.posix.processes import mapped_files, stat_fields
 
 _PARENT, _GROUP, _START_TIME = 1, 2, 19
 """Their places in `stat_fields`."""
 
 
 @dataclass(frozen=True)
-class Process:
+class _Process:
     id: int
     user: int
     groups: frozenset[int]
     started: float
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    id: int
-    name: str
-    arguments: list[str]
-    environ: dict[str, str]
-    """As it started with."""
-    folder: str
-    mapped: set[str]
-    opened: set[str]
-    is_with_us: bool
-    """Whether it started this process, or comes after it in a pipeline."""
 
 
 def neighbours() -> Iterator[Neighbour]:
@@ -92,7 +78,18 @@ def files_in_use() -> set[str]:
     return paths
 
 
-def unreadable_processes() -> list[Process]:
+def colleague(shared: Path, until: float) -> int | None:
+    """A process that we may not look at, of someone who shares a folder, and started by then."""
+    folder = shared.stat()
+    for process in _unreadable_processes():
+        in_group = folder.st_gid in process.groups and folder.st_mode & stat.S_IWGRP
+        shares = in_group or process.user == folder.st_uid or folder.st_mode & stat.S_IWOTH
+        if shares and process.user not in (0, os.geteuid()) and process.started <= until:
+            return process.id
+    return None
+
+
+def _unreadable_processes() -> list[_Process]:
     """Those that `files_in_use` may not look at."""
     found = []
     for process in _process_ids():
@@ -104,28 +101,11 @@ def unreadable_processes() -> list[Process]:
     return found
 
 
-def _describe(process: str) -> Process:
+def _describe(process: str) -> _Process:
     lines = Path("/proc", process, "status").read_bytes().splitlines()
     status = {key: value.split() for key, _, value in (line.partition(b":") for line in lines)}
     fields = stat_fields(process)
     booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
     groups = frozenset(map(int, [*status[b"Gid"], *status[b"Groups"]]))
     started = booted + int(fields[_START_TIME]) / os.sysconf("SC_CLK_TCK")
-    return Process(int(process), int(status[b"Uid"][0]), groups, started)
-
-
-def is_open(path: Path) -> bool | None:
-    """Whether anyone has a file open or mapped, in which case Linux refuses a write lease on it.
-
-    None where we may not ask: the file is another user's, or its file system has no leases.
-    """
-    try:
-        with path.open("rb") as file:
-            # Whoever opens the file meanwhile sends us a signal, and the default one would kill us.
-            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-    except BlockingIOError:
-        return True
-    except OSError:
-        return None
-    return False
+    return _Process(int(process), int(status[b"Uid"][0]), groups, started)

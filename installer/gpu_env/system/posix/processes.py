@@ -21,8 +21,18 @@ def open_file_count() -> int:
     return len(os.listdir("/proc/self/fd"))
 
 
-def parent_program() -> str:
-    return os.path.realpath(f"/proc/{os.getppid()}/exe")
+def calling_programs() -> list[str]:
+    """Those of which one is the user's shell, likeliest first. $SHELL names only the login one."""
+    return [os.path.realpath(f"/proc/{os.getppid()}/exe"), os.environ.get("SHELL", "")]
+
+
+def prepare_streams() -> None:
+    """A terminal here needs nothing."""
+
+
+def shell_bytes(code: str) -> bytes:
+    """As the calling shell reads our output."""
+    return os.fsencode(code)
 
 
 def die_on_interrupt() -> None:

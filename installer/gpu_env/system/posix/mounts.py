@@ -19,33 +19,42 @@ _LOCAL_TYPES = {
 
 
 @dataclass(frozen=True)
-class Mount:
+class _Mount:
     point: Path
     type: str
     device: int
 
 
-def mounts() -> list[Mount]:
+def _mounts() -> list[_Mount]:
     found = []
     for fields in _rows(_MOUNTS):
         major, minor = map(int, fields[2].split(":"))
         type_name = fields[fields.index("-", 6) + 1]
-        found.append(Mount(Path(fields[4]), type_name, os.makedev(major, minor)))
+        found.append(_Mount(Path(fields[4]), type_name, os.makedev(major, minor)))
     return found
 
 
-def mount_of(path: Path) -> Mount | None:
+def _mount_of(path: Path) -> _Mount | None:
     """None where the kernel lists none, as for the root of a chroot."""
     real = Path(os.path.realpath(path))
     device = next(filter(os.path.exists, (real, *real.parents))).stat().st_dev
-    above = [mount for mount in reversed(mounts()) if real.is_relative_to(mount.point)]
+    above = [mount for mount in reversed(_mounts()) if real.is_relative_to(mount.point)]
     # The device tells a mount from one that it covers. btrfs gives each subvolume its own.
     return max(above, key=lambda m: (m.device == device, len(m.point.parts)), default=None)
 
 
+def point_of(path: Path) -> str | None:
+    mount = _mount_of(path)
+    return str(mount.point) if mount else None
+
+
+def is_mounted(point: str) -> bool:
+    return Path(point) in [mount.point for mount in _mounts()]
+
+
 def is_on_network(path: Path) -> bool:
     """A local disk counts where this machine serves it by NFS, as a cluster's head node does."""
-    mount = mount_of(path)
+    mount = _mount_of(path)
     if mount and mount.type not in _LOCAL_TYPES:
         return True
     real = Path(os.path.realpath(path))

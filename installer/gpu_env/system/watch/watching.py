@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
-from gpu_env.system.relay import Relay
-from gpu_env.system.signals import Forwarder
+from gpu_env.system.watch.relay import Relay
+from gpu_env.system.watch.signals import Forwarder
 
 _STDOUT, _STDERR = 1, 2
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from gpu_env.system.processes import stat_fields
+from gpu_env.system.posix.processes import stat_fields
 
 _CODE = re.compile(rb" r.x. [^/\n]*(/.*)")
 _DEVICE = re.compile(rb" (/dev/(?!shm/|zero)\S+)")

@@ -1,0 +1,1 @@
+"""Linux's side of `gpu_env.system.native`."""

@@ -1,0 +1,1 @@
+"""Watching a job from outside, for `doctor --run`. All of it needs Linux."""
