@@ -7,6 +7,7 @@ import sys
 from gpu_env.activation.own_folders import own_folders
 from gpu_env.model.errors import GpuEnvError, our_command
 from gpu_env.model.prefix_paths import is_path
+from gpu_env.model.systems import LIBRARY_PATH
 from gpu_env.prefix.locate import usable
 from gpu_env.prefix.startup._gpu_env.own import own_first, prefixes_on
 from gpu_env.prefix.variables import activated
@@ -51,8 +52,8 @@ def environ_for(
     if prefixes := prefixes_on(environ):
         environ = own_first(environ, own_folders(prefixes[0], command, environ))
     if first:
-        folders = (first, environ.get(handover.LIBRARY_PATH))
-        environ[handover.LIBRARY_PATH] = os.pathsep.join(filter(None, folders))
+        folders = (first, environ.get(LIBRARY_PATH))
+        environ[LIBRARY_PATH] = os.pathsep.join(filter(None, folders))
     for name, value in (variables or {}).items():
         _set_for_build(environ, name, value)
     return environ

@@ -2,7 +2,7 @@
 
 import os
 
-from gpu_env.system.native import handover
+from gpu_env.model.systems import LIBRARY_PATH
 from gpu_env.vendors.nvidia.driver_files import LIBCUDA
 
 TYPE_CHECKING = False
@@ -38,5 +38,5 @@ def _matches(pattern: str) -> list[object]:
 
 def drivers_on_path() -> list[str]:
     """The places where a driver's library could come before the system's."""
-    folders = filter(None, os.environ.get(handover.LIBRARY_PATH, "").split(os.pathsep))
+    folders = filter(None, os.environ.get(LIBRARY_PATH, "").split(os.pathsep))
     return [f"{folder}/{LIBCUDA}" for folder in folders]

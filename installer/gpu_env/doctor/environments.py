@@ -12,6 +12,7 @@ from gpu_env.model.steps import ours
 from gpu_env.prefix.cut_files import power_cut_damage
 from gpu_env.prefix.locate import locate, usable
 from gpu_env.prefix.record import load
+from gpu_env.system.native import places
 from gpu_env.system.prefixes import is_environment
 
 
@@ -34,7 +35,7 @@ def plans_of(installed: Mapping[str, str]) -> Iterator[tuple[str, Plan]]:
     """Of those that a job could start in."""
     for name, prefix in installed.items():
         with suppress(GpuEnvError, OSError):
-            if not power_cut_damage(prefix):
+            if not power_cut_damage(places.contents(prefix)):
                 yield name, load(Path(prefix)).plan
 
 

@@ -4,15 +4,18 @@ import os
 from collections.abc import Iterable, Mapping
 from glob import glob
 
+from gpu_env.model.prefix_paths import slashed
 from gpu_env.model.program import Copy, Dependency, Load, Program
 from gpu_env.programs.contents import libraries_in
 from gpu_env.programs.elf import Elf
 from gpu_env.programs.files import Files
+from gpu_env.programs.formats import NATIVE
 from gpu_env.programs.loader.paths import LoaderPaths
 from gpu_env.programs.loader.process import Process
 from gpu_env.programs.loader.run_time import RunTime
 from gpu_env.programs.loader.search import Mapped, Search
 from gpu_env.programs.python import PythonEnvironment
+from gpu_env.system.native import places
 from gpu_env.system.venvs import active_venvs
 from gpu_env.vendors.nvidia import driver_files, sonames
 
@@ -28,13 +31,15 @@ class HostLibraries:
 
     def as_program(self) -> Program:
         """What opening each GPU library by its name would load."""
-        folders = [*self._system.library_path.split(":"), *self._system.defaults]
+        folders = [*self._system.folders, *self._system.defaults]
         paths = [*self._system.cache, *libraries_in(filter(None, folders))]
         names = sorted({library.plain for library in map(sonames.parse, paths) if library})
         loads = [load for load in map(self._load, names) if load.links[0].found]
         copies = {link.found: None for load in loads for link in load.links[:1] if link.found}
         # A part of cuDNN is never opened by itself, and may belong to a cuDNN that has lost.
-        roots = [load for load in loads if not load.links[0].name.startswith("libcudnn_")]
+        roots = [
+            load for load in loads if not load.links[0].name.startswith(("libcudnn_", "cudnn_"))
+        ]
         return Program(_NAME, "host", tuple(roots), tuple(copies))
 
     def answers(self, name: str) -> list[Copy]:
@@ -53,10 +58,17 @@ class HostLibraries:
 
     def elsewhere(self, environ: Mapping[str, str], prefixes: Iterable[str]) -> list[Copy]:
         """In the places where people put a library and expect it to be found."""
-        on_path = [folder for folder in environ.get("PATH", "").split(":") if folder]
-        roots = [*prefixes, *filter(None, map(environ.get, _TOOLKIT_VARIABLES))]
+        on_path = [
+            folder for folder in slashed(environ.get("PATH", "")).split(os.pathsep) if folder
+        ]
+        roots = [
+            *map(places.contents, prefixes),
+            *filter(None, map(environ.get, _TOOLKIT_VARIABLES)),
+        ]
         roots += [*map(os.path.dirname, on_path), *sorted(glob("/usr/local/cuda*"))]
-        paths = libraries_in([f"{root}/{lib}" for root in roots for lib in ("lib", "lib64")])
+        paths = libraries_in(
+            [f"{root}/{lib}" for root in roots for lib in (*NATIVE.in_a_prefix, "lib64")]
+        )
         paths += libraries_in(on_path)
         paths += [path for cached in self._system.cache.values() for path in cached[1:]]
         for root in active_venvs(environ):

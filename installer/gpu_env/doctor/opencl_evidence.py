@@ -6,11 +6,11 @@ from pathlib import Path
 
 from gpu_env.host.isolation import call_opencl
 from gpu_env.host.opencl import devices, icds, probes
-from gpu_env.model.opencl import LoaderFile, OpenClDriver, OpenClEvidence
+from gpu_env.model.opencl import THE_LOADER, LoaderFile, OpenClDriver, OpenClEvidence
 from gpu_env.model.prefix_paths import POCL
 from gpu_env.system.threads import Pool
 
-_LOADER = "libOpenCL.so.1"
+_LOADER = THE_LOADER or "libOpenCL.so.1"
 _TOOLKIT_LIBRARY = "libcudart.so*"
 
 
@@ -25,7 +25,11 @@ def gather() -> OpenClEvidence:
     in_use = devices.distinct([driver for driver in drivers if driver.in_use])
     loaders = _loaders()
     with Pool() as pool:
-        counts = {d.identity: pool.submit(_count_descriptors, d) for d in in_use if d.devices}
+        counts = {
+            d.identity: pool.submit(_count_descriptors, d)
+            for d in in_use
+            if d.devices and not THE_LOADER
+        }
     # A loader starts every driver, so with one that crashes or hangs there is no default.
     crashes = any(driver.crash for driver in drivers if driver.icd.source)
     return OpenClEvidence(

@@ -28,8 +28,10 @@ from gpu_env.model.manifest import Catalog
 from gpu_env.model.opencl import OpenClEvidence
 from gpu_env.model.package_change import Planner
 from gpu_env.model.plan import Plan
+from gpu_env.model.prefix_paths import is_path
 from gpu_env.model.program import Dependency, Load, Program
 from gpu_env.model.request import Choice, Destination, Sources, Target
+from gpu_env.model.systems import LINUX, SYSTEM, require
 from gpu_env.model.versions import major
 from gpu_env.prefix import sites
 from gpu_env.prefix.record import open_environment
@@ -97,6 +99,7 @@ def doctor(
     system = read_loader_paths(os.environ)
     watched = None
     if command:
+        require("doctor --run")
         from gpu_env.doctor.watch import watch
 
         watched = watch(command, system, kept=_MAX_LOG)
@@ -130,7 +133,7 @@ def doctor(
         driver=driver.result(),
         unversioned_driver=unversioned.result(),
         drivers=tuple(libraries.answers(driver_files.LIBCUDA)),
-        machine=read_machine(has_zlib=bool(libraries.answers("libz.so.1"))),
+        machine=read_machine(has_zlib=SYSTEM != LINUX or bool(libraries.answers("libz.so.1"))),
         environ=os.environ,
         programs=programs,
         copies=(*on_path.copies, *libraries.elsewhere(os.environ, environments.values())),
@@ -266,7 +269,7 @@ def _read_log(path: Path) -> Log:
 def _programs_in(log: Log, named: Sequence[Program], system: LoaderPaths) -> list[Program]:
     """Those that a log names and that are here, then the log for what they do not explain."""
     programs = list(named)
-    here = [path for path in log.programs if "/" in path and os.path.isfile(path)]
+    here = [path for path in log.programs if is_path(path) and os.path.isfile(path)]
     # A venv that is named may be any tool's, so it counts only beside an error of its own.
     venvs = [*log.origin.venvs[:1], *active_venvs(os.environ)]
     is_of_a_package = any(

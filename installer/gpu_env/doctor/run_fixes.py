@@ -9,7 +9,7 @@ from gpu_env.model.dialects import render, typed
 from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.finding import Finding
 from gpu_env.model.steps import Activate, Run, Start, Step, Steps, is_ours, say
-from gpu_env.system.watch.watching import run_beside
+from gpu_env.system.asking import run_beside
 
 GPU_ENV = (sys.executable, "-P", "-m", "gpu_env")
 _CHANGES = ("install", "link", "unlink", "verify")

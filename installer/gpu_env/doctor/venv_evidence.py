@@ -5,7 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from glob import escape, glob
+from glob import glob
 from itertools import combinations
 
 from gpu_env.doctor.diagnoses.evidence import Clash, Misfit
@@ -17,7 +17,7 @@ from gpu_env.programs.packages.table import TORCH_LIBRARY, package_named, packag
 
 _TORCH_SYMBOL = re.compile(r"_Z[A-Z]{1,4}(3c10|2at|5torch|6caffe2)\d|(aoti_)?torch_")
 _TOP_MODULE = re.compile(r"^\w+/__init__\.py$")
-_BINARY = re.compile(r"\.so(\.|$)")
+_BINARY = re.compile(r"\.so(\.|$)|\.(dll|pyd)$")
 
 
 def clashes(program: Program) -> Iterator[Clash]:
@@ -93,7 +93,7 @@ def misfits(program: Program, files: Files) -> Iterator[Misfit]:
     ]
     if not folders:
         return
-    own = {os.path.basename(path): path for path in glob(f"{escape(folders[0])}/lib*.so")}
+    own = {name: f"{folders[0]}/{name}" for name in glob("*", root_dir=folders[0])}
 
     @functools.cache
     def defined() -> frozenset[str]:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpu_env.model.host import Host
+from gpu_env.model.prefix_paths import is_path
 from gpu_env.model.program import Distribution, Program
 from gpu_env.model.steps import Steps
+from gpu_env.model.systems import SYSTEM, WINDOWS
 
 Aim = Literal["swap", "add", "restore", "build", "conda"]
 
@@ -19,7 +21,7 @@ class Interpreter:
     minor: int | None = None
     conda: str | None = None
     """The conda environment that it lies in."""
-    on_windows: bool = False
+    on_windows: bool = SYSTEM == WINDOWS
     installed: Mapping[str, Distribution] | None = None
     """None where its packages cannot be seen."""
     torch_cuda: str | None = None
@@ -31,7 +33,9 @@ class Interpreter:
             *program.distributions,
         ]
         installed = {distribution.name: distribution for distribution in every}
-        python = f"{program.environment}/bin/python" if program.environment else "python"
+        python = program.interpreter or (
+            f"{program.environment}/bin/python" if program.environment else "python"
+        )
         cuda = next(
             (framework.cuda for framework in program.frameworks if framework.name == "torch"), None
         )
@@ -40,7 +44,7 @@ class Interpreter:
     @property
     def has_pip(self) -> bool:
         """uv's venvs have none."""
-        return self.installed is None or "pip" in self.installed or "/" not in self.command[0]
+        return self.installed is None or "pip" in self.installed or not is_path(self.command[0])
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,11 @@ def is_path(text: str) -> bool:
     return "/" in text or os.sep in text
 
 
+def slashed(path: str) -> str:
+    """With `/` between its parts, which Windows takes too. `programs` holds every path so."""
+    return path.replace(os.sep, "/")
+
+
 def is_inside(path: str, folder: str) -> bool:
     """Or the folder itself, by the text alone. Windows has two separators, and ignores case."""
     return os.path.normcase(f"{path}/").startswith(os.path.normcase(f"{folder}/"))

@@ -1,5 +1,6 @@
 """A user's program, and what the dynamic loader would do with it."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,16 +8,33 @@ from typing import Literal
 from packaging.specifiers import SpecifierSet
 
 from gpu_env.model.binary import GpuCode, Symbol
+from gpu_env.model.prefix_paths import slashed
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
 
-SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
+SYSTEM_FOLDERS: tuple[str, ...] = {
+    LINUX: ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"),
+    WINDOWS: (slashed(os.environ.get("SYSTEMROOT", "C:/Windows")) + "/",),
+}[SYSTEM]
 
 Form = Literal["executable", "library", "folder", "wheel", "requirements", "log", "run", "host"]
 """What was inspected. A log, a watched run and the host's library path are read as programs too."""
 
 Rule = Literal[
-    "its path", "LD_PRELOAD", "RPATH", "LD_LIBRARY_PATH", "RUNPATH", "preload", "cache", "default"
+    "its path",
+    "LD_PRELOAD",
+    "RPATH",
+    "LD_LIBRARY_PATH",
+    "RUNPATH",
+    "preload",
+    "cache",
+    "default",
+    "its folder",
+    "PATH",
 ]
 """Why a file answers. "preload" means that Python code or a sibling has loaded it by then."""
+
+OWN_RULES = ("RPATH", "RUNPATH", "its folder")
+"""Those by which a program finds what it came with."""
 
 How = Literal["needed", "opened", "mentioned"]
 """In DT_NEEDED; known to be opened at run time; or only a string that may be."""
@@ -186,6 +204,8 @@ class Program:
     symbols: tuple[Symbol, ...] = ()
     python: int | None = None
     """The minor version of its Python 3."""
+    interpreter: str | None = None
+    """That of its environment, where its files have been seen."""
     notes: tuple[str, ...] = ()
     """What was chosen for the user, or was not understood, in a project's files."""
 

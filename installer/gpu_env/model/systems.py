@@ -7,6 +7,8 @@ from gpu_env.model.errors import InputError
 LINUX, WINDOWS = "linux", "windows"
 SYSTEM = WINDOWS if sys.platform == "win32" else LINUX
 """Tables that differ between the two are keyed by this. Calls go through `system.native`."""
+LIBRARY_PATH = {LINUX: "LD_LIBRARY_PATH", WINDOWS: "PATH"}[SYSTEM]
+"""The variable that lists where libraries are looked for."""
 
 _IN_WSL = "use gpu-env for Linux, in WSL2"
 _LEFT_OUT: dict[str, dict[str, tuple[str, str]]] = {

@@ -3,17 +3,20 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from gpu_env.catalog.kinds import load_catalog
 from gpu_env.catalog.manifest_file import read_manifest
 from gpu_env.host.targets import describe
 from gpu_env.model.errors import InputError, NoFitError
+from gpu_env.model.host import Host
 from gpu_env.model.plan import Plan
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Sources, Target
 from gpu_env.model.requirements import ANYTHING, WHOLE_KIND, BuildsDoNotFit, Requirements
 from gpu_env.model.steps import has_command, otherwise
+from gpu_env.model.systems import require, system_of
 from gpu_env.resolver import fit
 from gpu_env.resolver.choose import resolve
 from gpu_env.resolver.survey import KindFit, survey
@@ -25,12 +28,18 @@ _NO_INDEX = Sources(offline=True)
 
 def make_plan(choice: Choice, target: Target, sources: Sources = _NO_INDEX) -> Plan:
     catalog, hosts = load_catalog(choice.manifests), describe(target)
+    check_options(choice, hosts)
     with advising(choice, target.known_as(hosts), sources):
         requirements = _of_binaries(choice)
         plan = plan_with_toolchain(
             lambda wanted: resolve(catalog, hosts, wanted, requirements), catalog, hosts, choice
         )
     return naming_its_manifest(plan, choice)
+
+
+def check_options(choice: Choice, hosts: Sequence[Host]) -> None:
+    for name, host in product((*choice.only, *choice.extras), hosts):
+        require(name.lower(), system_of(host.platform))
 
 
 def naming_its_manifest(plan: Plan, choice: Choice) -> Plan:

@@ -15,6 +15,7 @@ from gpu_env.model.manifest import Catalog
 from gpu_env.model.project import Declared, Project
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources
+from gpu_env.model.systems import WINDOWS, system_of
 from gpu_env.model.wording import listed
 from gpu_env.packages import table, torch_builds
 from gpu_env.packages.indexes import Indexes
@@ -32,6 +33,7 @@ from gpu_env.packages.resolving import (
 )
 from gpu_env.packages.solving import Solution, Solver
 from gpu_env.packages.uv import Uv
+from gpu_env.programs.packages.facts import stays_on_cpu
 from gpu_env.programs.packages.table import package_named, packages
 from gpu_env.resolver import fit
 from gpu_env.resolver import releases as judge
@@ -75,6 +77,9 @@ def answer(
     indexes = solver.resolver.indexes
     named = filter(None, (indexes.for_requirement(d.index) for d in own if d.index))
     indexes.check(name_of(own[0]) if own else "pip", [*indexes.links, *indexes.searched, *named])
+    if system_of(platform.name) == WINDOWS:
+        rows = {name: package_named(name) for name in short}
+        short = [name for name, row in rows.items() if not (row and row.instead_on_windows)]
     if not torch_builds.amd_archs(hosts):
         for name in table.names("never-plain"):
             plain = [d for d in own if name_of(d) == name]
@@ -138,9 +143,16 @@ def _fitting(solver: Solver, free: Solution, toolkits: Toolkits) -> Solution | N
 
 def remarks(solution: Solution) -> list[str]:
     """What was put in for a plain name, and what will stay on the CPU."""
-    releases, lines = solution.releases, []
+    releases = solution.releases
     added = [d.requirement for d in solution.project.requirements if not d.file]
-    for name in table.names("never-plain"):
+    system = system_of(solution.platform.name)
+    on_cpu = {
+        name: f"{releases[name]} will use no GPU: {row.instead_on_windows}"
+        for name, row in packages().items()
+        if name in releases and stays_on_cpu(row, releases[name].public, system)
+    }
+    lines = list(on_cpu.values())
+    for name in (name for name in table.names("never-plain") if name not in on_cpu):
         row = packages()[name]
         if releases.keys().isdisjoint(row.projects):
             if any(name_of(d) == name for d in applying(solution.project, solution.platform)):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpu_env.fetch import urls
 from gpu_env.fetch.urls import project_url
+from gpu_env.model.prefix_paths import is_inside
 from gpu_env.model.project import Direct
 from gpu_env.model.release import Release
 from gpu_env.model.request import Sources
@@ -99,14 +100,14 @@ def source_options(
 
 def _direct_words(direct: Direct) -> list[str]:
     extras = f"[{','.join(direct.extras)}]" if direct.extras else ""
-    if direct.location.startswith("/"):
+    if os.path.isabs(direct.location):
         path = _short(direct.location)
-        path = path if path.startswith((".", "/")) else f"./{path}"
+        path = path if path.startswith(".") or os.path.isabs(path) else f"./{path}"
         return [*(["-e"] if direct.editable else []), path + extras]
     url = urls.split_credentials(direct.written or direct.location)[0]
     return [f"{direct.name}{extras} @ {url}" if direct.name else url]
 
 
 def _short(path: str) -> str:
-    relative = os.path.relpath(path)
-    return os.path.abspath(path) if relative.startswith("..") else relative
+    whole = os.path.abspath(path)
+    return os.path.relpath(whole) if is_inside(whole, os.getcwd().rstrip(os.sep)) else whole

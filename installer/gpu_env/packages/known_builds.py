@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from gpu_env.model.errors import FetchError
 from gpu_env.model.release import GpuBuild, PackageFile, Release
+from gpu_env.model.systems import system_of
 from gpu_env.model.versions import major
 from gpu_env.packages import table
 from gpu_env.packages.indexes import Indexes
@@ -16,7 +17,7 @@ from gpu_env.packages.look_inside import look_inside
 from gpu_env.packages.remote import RemoteFile
 from gpu_env.programs.files import DAMAGED_ZIP
 from gpu_env.programs.packages.builds import builds_of, published
-from gpu_env.programs.packages.facts import gpu_code, known_cuda
+from gpu_env.programs.packages.facts import gpu_code, known_cuda, stays_on_cpu
 from gpu_env.programs.packages.table import is_wrapper, package_named
 from gpu_env.system import files
 from gpu_env.vendors.nvidia import projects
@@ -101,6 +102,8 @@ def _of_source(release: Release, platform: str) -> GpuBuild | None:
 
 def _with_tables(release: Release, build: GpuBuild | None, platform: str) -> GpuBuild | None:
     row = package_named(release.name)
+    if row and stays_on_cpu(row, release.public, system_of(platform)):
+        return None
     if row and release.name in row.projects and not (build and build.device != "cuda"):
         cuda, cudnn = known_cuda(release.name, release.public)
         if not cuda and (listed := published(row, release.name, release.version)):

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from gpu_env.fetch import urls
@@ -34,7 +35,6 @@ _LISTING = "entry.json"
 _MOST_GROWTH = 50
 _BUILDS_KEPT_SECONDS = 30 * 86400  # One may have taken hours, or still be running.
 _SMALL, _BATCH = 1_000_000, 4_000_000
-_NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 Use = Callable[[Release, Path | None], None]
 """Gets the release with its hash, and its unpacked files. None leaves the wheel to uv."""
@@ -96,8 +96,7 @@ class WheelCache:
             spool.expect_none()
             spool.verify()
             return spool.sha256, None
-        staged = self._folder / "staging" / spool.wheel.filename
-        shutil.rmtree(staged, ignore_errors=True)
+        staged = self._folder / "staging" / os.urandom(32).hex()  # As long as an entry.
         try:
             with Pool(1) as hasher:
                 try:
@@ -116,7 +115,7 @@ class WheelCache:
             entry = self._entries / spool.sha256
             files.make_folders(self._entries)
             shutil.rmtree(entry, ignore_errors=True)
-            staged.rename(entry)
+            files.move(staged, entry)
             return spool.sha256, entry / "files"
         finally:
             shutil.rmtree(staged, ignore_errors=True)
@@ -156,6 +155,8 @@ def _stamps(entry: Path, paths: Sequence[str]) -> dict[str, list[int]]:
 
 def _unpack(spool: Spool, folder: Path) -> list[str]:
     members = read_directory(spool)
+    if any(len(f"{folder}/{member.filename}") > filing.longest_path() for member in members):
+        raise BadArchive("its paths are too long")  # uv is not held to Windows' limit.
     for parent in {os.path.dirname(member.filename) for member in members}:
         os.makedirs(folder / parent, exist_ok=True)
     batches = list(_batches(members))
@@ -166,14 +167,12 @@ def _unpack(spool: Spool, folder: Path) -> list[str]:
         contents = [read_member(spool, batch[0])] if is_alone else read_small_members(spool, batch)
         for member, chunks in zip(batch, contents, strict=True):
             mode = 0o777 if member.external_attr >> 16 & 0o111 else 0o666
-            file = os.open(f"{folder}/{member.filename}", _NEW, mode)
-            try:
+            path, opener = f"{folder}/{member.filename}", partial(os.open, mode=mode)
+            with open(path, "xb", buffering=0, opener=opener) as file:
                 if is_alone:
-                    filing.reserve(file, member.file_size)
+                    filing.reserve(file.fileno(), member.file_size)
                 for chunk in chunks:
-                    write_all(file, chunk)
-            finally:
-                os.close(file)
+                    write_all(file.fileno(), chunk)
 
     def attempt(batch: list[zipfile.ZipInfo]) -> None:
         try:

@@ -15,9 +15,12 @@ from installer.sources import WheelContentElement, WheelSource
 from installer.utils import Scheme
 
 import installer
+from gpu_env.model.prefix_paths import slashed
 from gpu_env.model.release import Release
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
 from gpu_env.programs.python import PythonEnvironment, record_rows
 from gpu_env.system.disk import link_or_copy_with_mode
+from gpu_env.system.native import places
 
 
 class _Frame(WheelSource):
@@ -37,7 +40,7 @@ class _Frame(WheelSource):
     def get_contents(self) -> Iterator[WheelContentElement]:
         paths = (*self._info.rglob("*"), *(self._folder / self.data_dir).rglob("*"))
         for path in filter(Path.is_file, paths):
-            name = str(path.relative_to(self._folder))
+            name = path.relative_to(self._folder).as_posix()
             runs = name.startswith(f"{self.data_dir}/scripts/") or os.access(path, os.X_OK)
             with path.open("rb") as stream:
                 yield (name, "", ""), stream, runs
@@ -49,7 +52,11 @@ class _Venv(SchemeDictionaryDestination):
         self, scheme: Scheme, path: str | os.PathLike[str], stream: BinaryIO, is_executable: bool
     ) -> RecordEntry:
         """A `#!` line can hold no space, and only so many letters."""
-        if scheme == "scripts" and stream.readline().startswith(b"#!python"):
+        if (
+            scheme == "scripts"
+            and self.script_kind == "posix"
+            and stream.readline().startswith(b"#!python")
+        ):
             start = f"#!/bin/sh\n'''exec' {shlex.quote(self.interpreter)} \"$0\" \"$@\"\n' '''\n"
             stream = io.BytesIO(os.fsencode(start) + stream.read())
         elif scheme == "scripts":
@@ -70,13 +77,17 @@ def link_wheel(release: Release, unpacked: Path, venv: Path) -> None:
     folders = {
         "purelib": site_dir,
         "platlib": site_dir,
-        "scripts": f"{venv}/bin",
+        "scripts": os.path.join(venv, places.SCRIPTS),
         "data": str(venv),
         "headers": f"{venv}/include/site/python3.{environment.minor}/{release.name}",
     }
     stated = {row[0]: row for row in record_rows(f"{unpacked}/{frame.dist_info_dir}")}
     linked = list(_link_tree(str(unpacked), site_dir, {frame.dist_info_dir, frame.data_dir}))
-    destination = _Venv(folders, f"{venv}/bin/python", "posix")
+    destination = {
+        LINUX: _Venv(folders, places.python_of(venv), "posix"),
+        # The venv will be renamed, and a launcher cannot be edited as a script can.
+        WINDOWS: _Venv(folders, r"<launcher_dir>\python.exe", "win-amd64"),
+    }[SYSTEM]
     installer.install(frame, destination, {"INSTALLER": b"gpu-env\n"})
     with open(
         f"{site_dir}/{frame.dist_info_dir}/RECORD", "a", encoding="utf-8", newline=""
@@ -90,7 +101,7 @@ def _link_tree(source: str, site_dir: str, left_out: set[str]) -> Iterator[str]:
     for top, folders, names in os.walk(source):
         if top == source:
             folders[:] = [name for name in folders if name not in left_out]
-        inside = f"{top}/"[len(source) + 1 :]
+        inside = slashed(f"{top}/")[len(source) + 1 :]
         os.makedirs(f"{site_dir}/{inside}", exist_ok=True)
         for name in names:
             old, new = f"{top}/{name}", f"{site_dir}/{inside}{name}"

@@ -50,7 +50,7 @@ class PackagesLock:
 
 def place_of(direct: Direct, folder: Path) -> str:
     """The same on each colleague's machine, and with no part of a URL, which may be secret."""
-    if direct.location.startswith("/") and not direct.written:
+    if os.path.isabs(direct.location) and not direct.written:
         return os.path.relpath(direct.location, folder)
     written = urls.split_credentials(direct.written or direct.location)[0]
     return f"sha256:{hashlib.sha256(os.fsencode(written)).hexdigest()}"
@@ -86,7 +86,7 @@ def inputs_of(project: Project, folder: Path) -> str:
 def build_files(direct: Direct) -> list[Path]:
     """Those that may state what a folder requires."""
     paths = (Path(direct.location, name) for name in _BUILD_FILES)
-    return [path for path in paths if direct.location.startswith("/") and path.is_file()]
+    return [path for path in paths if os.path.isabs(direct.location) and path.is_file()]
 
 
 def _built_by(direct: Direct) -> list[str]:

@@ -14,20 +14,20 @@ from gpu_env.model.release import GpuBuild, PackageFile
 from gpu_env.model.versions import numbers
 from gpu_env.packages.remote import RemoteFile
 from gpu_env.programs import markers, metadata
-from gpu_env.programs.elf import BadElf, ElfReader, library_names
+from gpu_env.programs.elf import BadElf
 from gpu_env.programs.fatbins import Kernels
+from gpu_env.programs.formats import FORMATS, Format
 from gpu_env.programs.packages.table import is_plug_in
 from gpu_env.store.byte_range import ByteRangeFile
 from gpu_env.vendors.nvidia import sonames
 
-_LIBRARY = re.compile(r"\.so(\.\d+)*$")
 _VERSION_FILE = re.compile(r"\w+/(_?version\.py|version/__init__\.py|cpp_lib\.json)")
 _OF_GPU = re.compile(r"(?i)cuda|gpu|torch|nvidia")
 _VARIANT = re.compile(r"[_/]cu(?:da)?_?(1\d)\d?(?![a-z\d])")
 _STATED = re.compile(r"""(?m)^cuda(?:_version)?\b[^=\n]*= *['"](\d+\.\d+)""")
 _LABEL = re.compile(r"\+(?:pt\d+)?cu(\d\d)(\d)(?!\d)")
 _ROCM = re.compile(r"""\+rocm|(?m:^hip\b[^=\n]*= *['"]\d)""")
-_TORCH = re.compile(rb"lib(c10|torch(_cpu|_cuda|_python)?)\.so\0")
+_TORCH = re.compile(rb"(lib|\0)(c10|torch(_cpu|_cuda|_python)?)\.(so|dll)\0")
 _SHIM, _SHIM_HEADER = r"torch_[a-z0-9_]+", re.compile(r"torch/include/torch/csrc/stable/c/shim\.h")
 _MOST_BINARIES = 3
 _DEEP, _SHALLOW = 4_000_000, 500_000
@@ -59,7 +59,8 @@ def look_inside(name: str, file: PackageFile, remote: RemoteFile) -> GpuBuild | 
         for member in [m for m in members if pattern.fullmatch(m.filename)][:_MOST_BINARIES]:
             yield _start(remote, member, _SHALLOW).decode(errors="replace")
 
-    libraries = [member for member in members if _LIBRARY.search(member.filename)]
+    format = FORMATS[markers.system_of_wheel(file.filename)]
+    libraries = [member for member in members if format.named.search(member.filename)]
     about = "".join(text(re.compile(r"[^/]+\.dist-info/METADATA"))).replace("\r\n", "\n")
     declared = metadata.read(about, markers.of_wheel(file.filename))
     said = " ".join([name, *declared.requires, *(member.filename for member in libraries)])
@@ -75,7 +76,7 @@ def look_inside(name: str, file: PackageFile, remote: RemoteFile) -> GpuBuild | 
     bundled = list(filter(None, (sonames.parse(member.filename) for member in libraries)))
     own = [m for m in libraries if not (sonames.parse(m.filename) or is_plug_in(f"/{m.filename}"))]
     variants = {tag[1] for member in own if (tag := _VARIANT.search(member.filename))}
-    found = _read_binaries(remote, own, is_likely)
+    found = _read_binaries(remote, own, format, is_likely)
     named = list(filter(None, map(sonames.parse, found.names)))
     linked = [library for library in (*named, *bundled) if len(library.cuda_majors) == 1]
     majors = {str(library.cuda_majors[0]) for library in linked}
@@ -120,7 +121,9 @@ def _stated_archs(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(arch for arch, _ in archs), tuple(arch for arch, ptx in archs if ptx)
 
 
-def _read_binaries(remote: RemoteFile, own: list[zipfile.ZipInfo], is_likely: bool) -> _Binaries:
+def _read_binaries(
+    remote: RemoteFile, own: list[zipfile.ZipInfo], format: Format, is_likely: bool
+) -> _Binaries:
     """A binary's needs are among its first strings. Its kernels are known only if it is small."""
     found = _Binaries()
     largest = sorted(own, key=lambda member: -member.compress_size)[:_MOST_BINARIES]
@@ -128,13 +131,13 @@ def _read_binaries(remote: RemoteFile, own: list[zipfile.ZipInfo], is_likely: bo
     is_complete = True
     for member in largest:
         data = _start(remote, member, _DEEP if is_likely else _SHALLOW)
-        found.names |= library_names(data)
+        found.names |= format.library_names(data)
         found.extends_torch |= bool(_TORCH.search(data))
         if len(data) < member.file_size:
             is_complete = False
             continue
         with suppress(BadElf):
-            reader = ElfReader(io.BytesIO(data), len(data))
+            reader = format.reader(io.BytesIO(data), len(data))
             kernels += filter(None, [reader.kernels()])
             imported = reader.symbols(defined=False)
             found.shims.update(name for name in imported if re.fullmatch(_SHIM, name))

@@ -10,6 +10,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from gpu_env.model.host import Host
 from gpu_env.model.release import PackageFile
+from gpu_env.model.systems import system_of
 from gpu_env.model.versions import numbers
 from gpu_env.programs import markers
 
@@ -43,9 +44,7 @@ class Platform:
         return f"{self.machine}-manylinux_2_{glibc}"
 
     def holds(self, marker: Marker | None) -> bool:
-        if not self.name.startswith("linux"):
-            return markers.holds(marker, markers.of_wheel("-win_"))
-        return markers.holds(marker, markers.on_linux(self.machine, self.python))
+        return markers.holds(marker, markers.on(system_of(self.name), self.machine, self.python))
 
     def best(self, files: Iterable[PackageFile]) -> PackageFile | None:
         """The wheel that pip would take of one release's, else its source."""

@@ -33,7 +33,8 @@ class RemoteFile:
     def read(self, offset: int, count: int) -> bytes:
         if self._path:
             with self._path.open("rb") as stream:
-                return os.pread(stream.fileno(), count, offset)
+                stream.seek(offset)
+                return stream.read(count)
         end = min(offset + count, self.size)
         for is_fetched in (False, True):
             for start, data in self._parts.items():

@@ -1,5 +1,6 @@
 """One resolution by uv, with each release's file and build."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -181,7 +182,7 @@ def allowed_hashes(release: Release, project: Project) -> set[str]:
 
 
 def address_of(direct: Direct) -> str:
-    return Path(direct.location).as_uri() if direct.location.startswith("/") else direct.location
+    return Path(direct.location).as_uri() if os.path.isabs(direct.location) else direct.location
 
 
 def wheel_of(direct: Direct) -> Release | None:

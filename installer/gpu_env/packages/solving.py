@@ -14,6 +14,7 @@ from gpu_env.model.errors import FetchError, NoFitError
 from gpu_env.model.project import Declared, Project
 from gpu_env.model.release import Release
 from gpu_env.model.reporter import Reporter
+from gpu_env.model.systems import WINDOWS, system_of
 from gpu_env.packages import torch_builds
 from gpu_env.packages.indexes import NoAnswer
 from gpu_env.packages.platforms import Platform
@@ -84,8 +85,17 @@ class Solver:
             if self.chosen_device(solution.project, solution.platform) == torch.build.device:
                 return found
             device = {"cpu": "the CPU alone", "rocm": "ROCm", "cuda": "CUDA"}[torch.build.device]
+            if self._is_pypis_for_windows(torch, solution.platform):
+                text = f"{torch}, as every PyTorch for Windows on PyPI, is built for {device}"
+                return [Misfit(torch, f"{text}; only PyTorch's own index has others", bound="<0")]
             return [Misfit(torch, f"{torch} is built for {device}"), *found]
         return found if wanted == "rocm" else found or judge.of_nvidia(solution.releases, toolkits)
+
+    def _is_pypis_for_windows(self, torch: Release, platform: Platform) -> bool:
+        """Whether no other release is worth a try. A wheelhouse may hold a labelled build."""
+        if system_of(platform.name) != WINDOWS or "+" in torch.version:
+            return False
+        return not any(own.local for own in self.resolver.indexes.wheels_of("torch", platform))
 
     def chosen_device(self, project: Project, platform: Platform) -> str | None:
         """Where the project itself asks for a PyTorch that is not for CUDA."""
@@ -173,6 +183,8 @@ class Solver:
             misfits = [*self.misfits(found, toolkits, only_major), *_lost_gpu(free, releases)]
             if not misfits:
                 return found
+            if limits.pages:  # There, a labelled build of an earlier release may follow.
+                misfits = [replace(m, bound="") if m.bound == "<0" else m for m in misfits]
             lines = []
             for misfit in misfits:
                 passed_over.setdefault(misfit.release.name, misfit)
@@ -243,6 +255,6 @@ def _ruling_out(misfit: Misfit) -> str:
     release = misfit.release
     if release.file and release.is_source and not misfit.needs_newer:
         return f"{release.name}<0"  # Each earlier source would have to be fetched, to no end.
-    if release.build and release.build.device == "cpu":
+    if release.build and release.build.device == "cpu" and not misfit.bound:
         return f"{release.name}!={release.version}"  # A wheelhouse may hold one among the others.
     return misfit.constraint

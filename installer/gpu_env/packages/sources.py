@@ -18,6 +18,7 @@ from gpu_env.model.program import Distribution
 from gpu_env.model.project import Direct
 from gpu_env.model.release import Release
 from gpu_env.model.reporter import Reporter
+from gpu_env.model.systems import system_of
 from gpu_env.packages.installing import installed_in
 from gpu_env.packages.lock_file import repository_of
 from gpu_env.packages.platforms import Platform
@@ -201,7 +202,7 @@ def source_files(direct: Direct) -> list[Path]:
 
 
 def _files_in(location: str) -> Iterator[Path]:
-    for top, folders, names in os.walk(location) if location.startswith("/") else ():
+    for top, folders, names in os.walk(location) if os.path.isabs(location) else ():
         kept = (name for name in folders if not _NOT_SOURCE.fullmatch(name))
         folders[:] = sorted(name for name in kept if not venvs.is_venv(f"{top}/{name}"))
         wanted = (
@@ -224,7 +225,7 @@ def required_by(
     installed: Distribution, extras: tuple[str, ...], platform: Platform
 ) -> list[Requirement]:
     """What a package that was just built turns out to require."""
-    found, systems = [], markers.on_linux(platform.machine, platform.python)
+    found, systems = [], markers.on(system_of(platform.name), platform.machine, platform.python)
     for line in Installed.at(installed.folder).requires or ():
         with suppress(InvalidRequirement):
             requirement = Requirement(line)

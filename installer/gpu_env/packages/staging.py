@@ -3,21 +3,28 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gpu_env.model.errors import InputError
-from gpu_env.model.prefix_paths import HIDDEN_SUFFIX
+from gpu_env.model.errors import GpuEnvError, InputError
+from gpu_env.model.prefix_paths import HIDDEN_SUFFIX, slashed
 from gpu_env.model.reporter import Reporter
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
 from gpu_env.system import files
 from gpu_env.system.disk import link_or_copy_with_mode
 from gpu_env.system.locking import locked
-from gpu_env.system.native import filing
+from gpu_env.system.native import filing, places
 
 _LARGEST_SCRIPT = 1_000_000
 
 
+_MOVABLE = "relocatable = true\n"
+
+
 class Stage:
+    options = {LINUX: (), WINDOWS: ("--relocatable",)}[SYSTEM]
+    """For `uv venv`. A launcher on Windows is a program, which `readdress` cannot change."""
+
     def __init__(self, venv: Path) -> None:
         self.venv = venv
         self.room = venv.with_name(f".{venv.name.lstrip('.')}{HIDDEN_SUFFIX}")
@@ -35,10 +42,19 @@ class Stage:
             shutil.copytree(
                 self.venv, self._new, symlinks=True, copy_function=link_or_copy_with_mode
             )
+            if self.options:
+                self._make_movable()
         self.path = self._new
 
+    def _make_movable(self) -> None:
+        """So that the launchers which uv adds find the Python beside them."""
+        if (settings := self._new / "pyvenv.cfg").is_file():
+            text = os.fsdecode(settings.read_bytes())
+            if _MOVABLE.strip() not in text:
+                files.write_text(settings, f"{text.rstrip()}\n{_MOVABLE}")
+
     def final(self, path: str) -> str:
-        return path.replace(str(self._new), str(self.venv), 1)
+        return slashed(path).replace(slashed(str(self._new)), slashed(str(self.venv)), 1)
 
     def commit(self) -> None:
         if self.path == self.venv:
@@ -48,14 +64,26 @@ class Stage:
         is_there = self.venv.is_dir() and any(self.venv.iterdir())
         if not (is_there and filing.exchange(self._new, self.venv)):
             if is_there:
-                self.venv.rename(self._old)
-            self._new.rename(self.venv)
+                self._set_aside()
+            elif self.venv.is_dir():
+                self.venv.rmdir()
+            files.move(self._new, self.venv)
         self.path = self.venv
 
+    def _set_aside(self) -> None:
+        try:
+            files.move(self.venv, self._old)
+        except PermissionError as error:
+            raise GpuEnvError(
+                f"cannot replace {self.venv}",
+                cause=f"{error.strerror}, as when a program has one of its files open",
+                hint="it is as it was; close its Pythons and editors, then run `gpu-env sync`",
+            ) from error
+
     def recover(self) -> None:
-        """On NFS the change takes two renames, and a kill may come between them."""
+        """On NFS and Windows the change takes two renames, and a kill may come between them."""
         if self._old.is_dir() and not os.path.lexists(self.venv):
-            self._old.rename(self.venv)
+            files.move(self._old, self.venv)
 
     def clear(self) -> None:
         self.recover()
@@ -65,7 +93,7 @@ class Stage:
     def readdress(self, old: str, new: str) -> None:
         """Replace a path in the copy's scripts."""
         staged, final = os.fsencode(old), os.fsencode(new)
-        for script in (self._new / "bin").iterdir():
+        for script in (self._new / places.SCRIPTS).iterdir():
             if script.is_symlink() or not script.is_file():
                 continue
             status = script.stat()
@@ -96,7 +124,8 @@ def staged(venv: Path, reporter: Reporter) -> Iterator[Stage]:
             finally:
                 stage.clear()
                 for name in (".gitignore", "lock"):
-                    (stage.room / name).unlink(missing_ok=True)
+                    with suppress(PermissionError):  # On Windows, the lock goes as it is released.
+                        (stage.room / name).unlink(missing_ok=True)
     finally:
         files.remove_if_empty(stage.room)
 

@@ -17,6 +17,7 @@ from gpu_env.model.errors import GpuEnvError
 from gpu_env.packages.indexes import Indexes
 from gpu_env.store.local_copies import uv_cache
 from gpu_env.system.commands import run_program
+from gpu_env.system.venvs import site_folders
 
 _SECONDS = 48 * 3600  # Some packages compile for hours.
 _USERS_KEYS = re.compile(
@@ -107,8 +108,8 @@ class Uv:
         if not done.is_good:
             hint = "check that uv's cache and TMPDIR are writable"
             raise GpuEnvError("cannot start uv", cause=done.summary, hint=hint)
-        for site_dir in venv.glob("lib/*/site-packages"):
-            (site_dir / "no-builds.pth").write_text(_NO_BUILDS)
+        for site_dir in site_folders(str(venv)):
+            Path(site_dir, "no-builds.pth").write_text(_NO_BUILDS)
         return venv
 
     def write(self, ending: str, text: str) -> Path:

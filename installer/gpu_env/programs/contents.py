@@ -1,4 +1,4 @@
-"""The files in a folder or a wheel that could be ELF files."""
+"""The files in a folder or a wheel that could be binaries."""
 
 import os
 import re
@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from glob import escape, glob
 
 from gpu_env.model.errors import InputError
-from gpu_env.model.prefix_paths import HIDDEN_SUFFIX
+from gpu_env.model.prefix_paths import HIDDEN_SUFFIX, slashed
 from gpu_env.model.program import UnreadableFile
 from gpu_env.model.wording import size
 from gpu_env.programs.files import DAMAGED_ZIP
+from gpu_env.programs.formats import NATIVE
 from gpu_env.vendors.nvidia import sonames
 
 _MAX_ENTRIES = 500_000
@@ -24,7 +25,6 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ZIP_TAIL = 1 << 17
 _ZIP64_END = re.compile(rb"PK\x06\x06.{28}(.{8}).{16}PK\x06\x07", re.DOTALL)
 
-_LIBRARY = re.compile(r"\.so(\.\d+)*$")
 _NEVER_ELF = (".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".txt", ".json", ".R", ".html")
 _NO_CODE = ("__pycache__", "include", ".git", "stubs")
 _OTHER_ENVIRONMENTS = ("pkgs", "envs")
@@ -38,8 +38,8 @@ class Contents:
 
 def libraries_in(folders: Iterable[str]) -> list[str]:
     """The GPU libraries directly in these folders."""
-    patterns = (f"{escape(folder)}/lib[cn]*.so*" for folder in dict.fromkeys(folders))
-    return [path for pattern in patterns for path in sorted(glob(pattern)) if sonames.parse(path)]
+    patterns = (f"{escape(folder)}/{NATIVE.gpu_libraries}" for folder in dict.fromkeys(folders))
+    return [slashed(path) for p in patterns for path in sorted(glob(p)) if sonames.parse(path)]
 
 
 def of_folder(top: str) -> Contents:
@@ -57,7 +57,7 @@ def of_folder(top: str) -> Contents:
                         raise _too_much(top, _TOO_MANY)
                     if not entry.is_dir(follow_symlinks=False):
                         if _may_be_elf(entry):
-                            contents.paths.append(entry.path)
+                            contents.paths.append(slashed(entry.path))
                     elif depth == _MAX_DEPTH:
                         contents.unreadable.append(UnreadableFile(entry.path, _TOO_DEEP))
                     elif entry.name not in skipped and not entry.name.endswith(HIDDEN_SUFFIX):
@@ -73,8 +73,8 @@ def of_folder(top: str) -> Contents:
 def _may_be_elf(entry: os.DirEntry[str]) -> bool:
     if entry.name.endswith(_NEVER_ELF):
         return False
-    return bool(_LIBRARY.search(entry.name)) or (
-        os.path.isfile(entry.path) and bool(entry.stat().st_mode & 0o111)
+    return bool(NATIVE.named.search(entry.name)) or (
+        NATIVE.has_modes and os.path.isfile(entry.path) and bool(entry.stat().st_mode & 0o111)
     )
 
 
@@ -101,7 +101,7 @@ def _stated_entries(path: str) -> int:
 
 
 def of_wheel(wheel: zipfile.ZipFile) -> Contents:
-    path = str(wheel.filename)
+    path = slashed(str(wheel.filename))
     if len(wheel.infolist()) > _MAX_ENTRIES:
         raise _too_much(path, _TOO_MANY)
     # zipfile sets no bound on what one read of another method may unpack.
@@ -110,7 +110,7 @@ def of_wheel(wheel: zipfile.ZipFile) -> Contents:
     members = [
         member
         for member in wheel.infolist()
-        if _LIBRARY.search(member.filename)
+        if NATIVE.named.search(member.filename)
         or (member.external_attr >> 16 & 0o111 and not member.filename.endswith(("/", *_NEVER_ELF)))
     ]
     limit = min(_MAX_UNPACKED, _MAX_RATIO * os.path.getsize(path))

@@ -54,6 +54,8 @@ class NotElf(BadElf):
 
 @dataclass(frozen=True)
 class Elf:
+    """What the loader reads of a binary. One for Windows has only the machine and the names."""
+
     machine: str
     """Such as "64-bit x86_64". The loader passes over files of another machine."""
     executable: bool = False
@@ -100,12 +102,45 @@ def _structs(bits: int, little_endian: bool) -> Any:
     return structs
 
 
-class ElfReader:
-    """Every method raises BadElf where the file is damaged."""
+class Sections:
+    """Reading parts of a binary, each within a limit."""
 
     def __init__(self, stream: IO[bytes], size: int) -> None:
         self._stream = stream
         self._size = size
+
+    def _chunks(self, start: int, length: int) -> Iterator[bytes]:
+        """They overlap, so that nothing short is missed between two."""
+        self._require(start + length)
+        self._stream.seek(start)
+        text = b""
+        while length and (chunk := self._stream.read(min(length, _CHUNK))):
+            length -= len(chunk)
+            yield (text := text[-_OVERLAP:] + chunk)
+
+    def sample(self) -> bytes:
+        """Its start, which holds the build id and the place of everything else."""
+        return self._read(0, min(self._size, _SAMPLE))
+
+    def _read(self, offset: int, length: int) -> bytes:
+        self._require(offset + length)
+        if length > _MAX_TABLE:
+            raise BadElf(f"has a table past the limit of {_MAX_TABLE >> 20} MiB")
+        self._stream.seek(offset)
+        if len(data := self._stream.read(length)) < length:
+            raise BadElf("is cut short")
+        return data
+
+    def _require(self, end: int) -> None:
+        if end > self._size:
+            raise BadElf(f"is cut short: it has {self._size:,} bytes, and needs at least {end:,}")
+
+
+class ElfReader(Sections):
+    """Every method raises BadElf where the file is damaged."""
+
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        super().__init__(stream, size)
         start = stream.read(6)
         if not start.startswith(MAGIC):
             raise NotElf("is not an ELF file" if start else "is empty")
@@ -213,19 +248,6 @@ class ElfReader:
                 return f"{version // 1000}.{version % 1000 // 10}"
         return None
 
-    def _chunks(self, start: int, length: int) -> Iterator[bytes]:
-        """They overlap, so that nothing short is missed between two."""
-        self._require(start + length)
-        self._stream.seek(start)
-        text = b""
-        while length and (chunk := self._stream.read(min(length, _CHUNK))):
-            length -= len(chunk)
-            yield (text := text[-_OVERLAP:] + chunk)
-
-    def sample(self) -> bytes:
-        """Its start, which holds the build id and the place of everything else."""
-        return self._read(0, min(self._size, _SAMPLE))
-
     def _dynamic_tags(self, segments: list[_Segment]) -> list[tuple[str, int]]:
         tags: list[tuple[str, int]] = []
         dynamic = next((segment for segment in segments if segment.p_type == "PT_DYNAMIC"), None)
@@ -274,19 +296,6 @@ class ElfReader:
             )
             for section in sections
         }
-
-    def _read(self, offset: int, length: int) -> bytes:
-        self._require(offset + length)
-        if length > _MAX_TABLE:
-            raise BadElf(f"has a table past the limit of {_MAX_TABLE >> 20} MiB")
-        self._stream.seek(offset)
-        if len(data := self._stream.read(length)) < length:
-            raise BadElf("is cut short")
-        return data
-
-    def _require(self, end: int) -> None:
-        if end > self._size:
-            raise BadElf(f"is cut short: it has {self._size:,} bytes, and needs at least {end:,}")
 
 
 def library_names(data: bytes) -> set[str]:

@@ -1,15 +1,15 @@
 """Inspecting an executable, a library, a wheel or a folder. Nothing of it is ever run."""
 
 import os
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from gpu_env.model.errors import InputError
-from gpu_env.model.prefix_paths import OWN_FOLDERS
-from gpu_env.model.program import Copy, Distribution, Form, Load, Program, UnreadableFile
+from gpu_env.model.prefix_paths import OWN_FOLDERS, is_path, slashed
+from gpu_env.model.program import OWN_RULES, Copy, Distribution, Form, Load, Program, UnreadableFile
+from gpu_env.model.systems import LINUX, SYSTEM
 from gpu_env.programs import contents, python
 from gpu_env.programs.code import code_in
 from gpu_env.programs.contents import Contents
@@ -22,7 +22,7 @@ from gpu_env.programs.imports import varying_imports
 from gpu_env.programs.loader.paths import LoaderPaths, read_loader_paths
 from gpu_env.programs.loader.process import OwnCopies
 from gpu_env.programs.loader.run_time import RunTime
-from gpu_env.programs.loader.search import Linked, Mapped, Search
+from gpu_env.programs.loader.search import Linked, Mapped, Search, is_ours
 from gpu_env.programs.loader.survey import Survey
 from gpu_env.programs.packages.installed import frameworks_among, unused_variants
 from gpu_env.programs.packages.r_torch import r_frameworks
@@ -30,6 +30,7 @@ from gpu_env.programs.packages.table import TORCH_LIBRARY
 from gpu_env.programs.python import PythonEnvironment
 from gpu_env.programs.usage import needs_of
 from gpu_env.system import venvs
+from gpu_env.system.native import handover, places
 from gpu_env.system.prefixes import generation_of, is_environment
 from gpu_env.system.projects import PROJECT_FILES
 from gpu_env.vendors.nvidia import sonames
@@ -47,7 +48,7 @@ def inspect(given: Path, system: LoaderPaths, *, linked: bool = True) -> Program
     Unless `linked`, a venv is read as it would be without `gpu-env link`.
     """
     try:
-        path = _meant(given)
+        path = slashed(_meant(given))
         if os.path.isdir(path):
             return _inspect_folder(path, system, linked)
         if is_requirements_file(path) and not isinstance(Files().elf(path), Elf):
@@ -68,16 +69,26 @@ def inspect(given: Path, system: LoaderPaths, *, linked: bool = True) -> Program
 
 def _meant(given: Path) -> str:
     """A command's name stands for its file, and a venv's Python or script for the venv."""
-    on_path = None if os.path.lexists(given) or "/" in str(given) else shutil.which(given)
+    on_path = (
+        None
+        if os.path.lexists(given) or is_path(str(given))
+        else handover.which(str(given), os.environ)
+    )
     path = Path(on_path or given).absolute()
     path.stat()
     if path.is_dir():
         return str(generation_of(path) if is_environment(str(path)) else path.resolve())
     folder = path.parent.resolve()
-    if folder.name == "bin" and venvs.is_venv(str(folder.parent)):
+    root, is_python = places.root_of(str(path)), path.name.startswith("python")
+    is_beside_python = folder == Path(places.python_of(root)).parent
+    if (is_beside_python or folder.name == places.SCRIPTS) and venvs.is_venv(root):
         elf = Files().elf(str(path))
-        if path.name.startswith("python") or (isinstance(elf, BadElf) and not elf.is_damaged):
-            return str(folder.parent)
+        if (
+            is_python
+            or python.is_launcher(path)
+            or (isinstance(elf, BadElf) and not elf.is_damaged)
+        ):
+            return root
     return str(folder / path.name)
 
 
@@ -86,7 +97,7 @@ def _inspect_folder(path: str, system: LoaderPaths, linked: bool) -> Program:
     folder = Path(path)
     is_project = any(os.path.isfile(folder / name) for name in PROJECT_FILES)
     if not venvs.is_venv(path):
-        path = venvs.venv_in(path, by_any_name=is_project) or path
+        path = slashed(venvs.venv_in(path, by_any_name=is_project) or path)
     program = _survey(path, "folder", contents.of_folder(path), Search(Files(), system), linked)
     if program.site_dirs or needs_of(program, whole=True) or not project_files(folder):
         return program
@@ -132,7 +143,9 @@ def _survey(
     if site_dirs and form != "executable":
         search = replace(search, kept={copy.name: copy.path for copy in reversed(copies)})
     survey = Survey(
-        replace(search, linked=Linked(f"{linked}/lib", site_dirs[0])) if linked else search,
+        replace(search, linked=Linked(slashed(places.contents(linked)), site_dirs[0]))
+        if linked
+        else search,
         run_time,
         own=OwnCopies(copies),
         python=_interpreter(venv.root, files),
@@ -143,7 +156,7 @@ def _survey(
     loads = survey.loads(roots)
     links = [link for load in loads for link in load.links]
     frameworks += r_frameworks(elves, files)
-    beside = {k.found.path: None for k in links if k.found and k.rule in ("RPATH", "RUNPATH")}
+    beside = {k.found.path: None for k in links if k.found and k.rule in OWN_RULES}
     own = {file: packages[file] for file in roots} if form in ("folder", "wheel") else beside
     own = {file: module for file, module in own.items() if not sonames.parse(file)}
     if form in ("executable", "library") and not sonames.parse(path):
@@ -169,6 +182,7 @@ def _survey(
         symbols=tuple(sorted(varying_imports(files, loads, {copy.path for copy in brought}))),
         code=tuple(code_in(files, own, path, frameworks)),
         python=venv.minor,
+        interpreter=venv.root and os.path.normpath(places.python_of(venv.root)),
     )
 
 
@@ -206,9 +220,10 @@ def _neighbours(path: str, search: Search) -> list[Copy]:
 
 
 def _interpreter(environment: str | None, files: Files) -> Mapped | None:
-    if environment is None:
+    """Only glibc lets an extension inherit where its program looks."""
+    if environment is None or SYSTEM != LINUX:
         return None
-    path = os.path.realpath(f"{environment}/bin/python")
+    path = os.path.realpath(places.python_of(environment))
     elf = files.elf(path)
     return Mapped(path, elf, os.path.dirname(path)) if isinstance(elf, Elf) else None
 
@@ -224,14 +239,14 @@ def _damaged(read: Mapping[str, Elf | BadElf | None]) -> list[UnreadableFile]:
 
 def _command(path: str, form: Form, loads: Sequence[Load]) -> str | None:
     if form == "executable":
-        return path
+        return str(Path(path))
     users = [
         load.root
         for load in loads
         if load.executable and any(sonames.parse(link.name) for link in load.links)
     ]
     if form == "folder" and len(users) == 1:
-        return users[0]
+        return str(Path(users[0]))
     return "R" if os.path.isfile(f"{path}/Meta/package.rds") else None
 
 
@@ -239,11 +254,11 @@ def inspect_all(paths: Iterable[str | Path], *, linked: bool = True) -> list[Pro
     """As this process's loader would see them; unless `linked`, as it would without gpu-env."""
     system = read_loader_paths(os.environ)
     if not linked:
-        added = os.environ.get(OWN_FOLDERS, "").split(":")
+        added = slashed(os.environ.get(OWN_FOLDERS, "")).split(os.pathsep)
         others = [
             folder
-            for folder in system.library_path.split(":")
-            if not (folder and (folder in added or is_environment(os.path.dirname(folder))))
+            for folder in system.library_path.split(os.pathsep)
+            if not (folder and (folder in added or is_ours(folder)))
         ]
-        system = replace(system, library_path=":".join(others))
+        system = replace(system, library_path=os.pathsep.join(others))
     return [inspect(path, system, linked=linked) for path in dict.fromkeys(map(Path, paths))]

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 
+from gpu_env.model.systems import LINUX, WINDOWS
+
 Platforms = Sequence[dict[str, str]]
 """Each Python and system that a program may run on."""
 
@@ -18,11 +20,20 @@ _EXTRA = re.compile(r'extra == "([^"]*)"|"([^"]*)" == extra')
 def of_wheel(path: str) -> Platforms:
     """Its tags can be read even from a name that a browser or a user has changed."""
     name = os.path.basename(path).lower()
-    if "-win_" in name:
-        windows = {"os_name": "nt", "sys_platform": "win32", "platform_system": "Windows"}
-        return [linux | windows | {"platform_machine": "AMD64"} for linux in on_linux("x86_64")]
     tag = re.search(r"-cp3(\d{1,3})-cp3", name)
-    return on_linux(name, int(tag[1]) if tag else None)
+    return on(system_of_wheel(name), name, int(tag[1]) if tag else None)
+
+
+def system_of_wheel(name: str) -> str:
+    return WINDOWS if "-win_" in name else LINUX
+
+
+def on(system: str, machine: str, python_minor: int | None = None) -> Platforms:
+    if system != WINDOWS:
+        return on_linux(machine, python_minor)
+    windows = {"os_name": "nt", "sys_platform": "win32", "platform_system": "Windows"}
+    alike = on_linux("x86_64", python_minor)
+    return [linux | windows | {"platform_machine": "AMD64"} for linux in alike]
 
 
 def on_linux(machine: str, python_minor: int | None = None) -> Platforms:

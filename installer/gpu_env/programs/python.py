@@ -11,10 +11,12 @@ from dataclasses import dataclass, replace
 from glob import escape, glob
 from pathlib import Path
 
-from gpu_env.model.prefix_paths import ACTIVE
+from gpu_env.model.prefix_paths import ACTIVE, slashed
 from gpu_env.model.program import Distribution, Need
+from gpu_env.model.systems import SYSTEM
 from gpu_env.programs import markers, metadata
 from gpu_env.programs.files import DAMAGED_ZIP
+from gpu_env.programs.formats import NATIVE
 from gpu_env.programs.packages.table import package_named
 from gpu_env.system import venvs
 from gpu_env.system.files import decode
@@ -38,7 +40,8 @@ class PythonEnvironment:
         site_dirs = [around] if around else venvs.site_folders(path)
         if not site_dirs and dist_infos(path):  # As `pip install --target` leaves it.
             site_dirs = [path]
-        return cls(venvs.venv_around(path), tuple(site_dirs))
+        root = venvs.venv_around(path)
+        return cls(root and slashed(root), tuple(map(slashed, site_dirs)))
 
     @property
     def minor(self) -> int | None:
@@ -50,13 +53,16 @@ class PythonEnvironment:
         return linked_prefix(self.site_dirs)
 
     def nvidia_libraries(self) -> list[str]:
-        patterns = (f"{escape(site_dir)}/nvidia/*/lib*/lib*.so*" for site_dir in self.site_dirs)
-        return [path for pattern in patterns for path in sorted(glob(pattern))]
+        folders = (
+            f"{escape(site)}/{inner}" for site in self.site_dirs for inner in NATIVE.in_wheels
+        )
+        patterns = (f"{folder}/{NATIVE.gpu_libraries}" for folder in folders)
+        return [slashed(path) for pattern in patterns for path in sorted(glob(pattern))]
 
     def distributions(self, machine: str = "") -> Iterator[Distribution]:
         """`machine` is that of its binaries, as `Elf.machine` writes it."""
         for site_dir in self.site_dirs:
-            platforms = markers.on_linux(machine, _minor_of(site_dir))
+            platforms = markers.on(SYSTEM, machine, _minor_of(site_dir))
             for folder in dist_infos(site_dir):
                 found = metadata.read(head(f"{folder}/METADATA"), platforms)
                 uses_cuda = found.needs or found.loads_nvidia_wheels or package_named(found.name)
@@ -71,12 +77,21 @@ class PythonEnvironment:
 
 def _minor_of(site_dir: str) -> int | None:
     found = re.search(r"/(?:python|pypy)3\.(\d{1,3})t?/[^/]+$", site_dir)
+    if not found and site_dir.endswith("/Lib/site-packages"):
+        root = site_dir.removesuffix("/Lib/site-packages")
+        stated = [head(f"{root}/pyvenv.cfg"), *glob("python3?*.dll", root_dir=root)]
+        found = re.search(r"(?m)^(?:version(?:_info)? *= *3\.|python3)(\d{1,3})", "\n".join(stated))
     return int(found[1]) if found else None
 
 
 def dist_infos(site_dir: str) -> list[str]:
     """An interrupted pip leaves the old release behind, as `~orch-2.1.0.dist-info`."""
-    return sorted(glob(f"{escape(site_dir)}/[!~.]*.dist-info"))
+    return sorted(map(slashed, glob(f"{escape(site_dir)}/[!~.]*.dist-info")))
+
+
+def is_launcher(path: str | Path) -> bool:
+    """On Windows, pip and uv pack a script into a small program that starts its Python."""
+    return str(path).lower().endswith(".exe") and zipfile.is_zipfile(path)
 
 
 def package_of(path: str, site_dirs: Sequence[str]) -> str | None:

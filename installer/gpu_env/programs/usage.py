@@ -7,7 +7,7 @@ cannot overrule a stronger one.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from gpu_env.model.program import Dependency, Need, Program
+from gpu_env.model.program import OWN_RULES, Dependency, Need, Program
 from gpu_env.model.versions import major
 from gpu_env.programs import needs as signs
 from gpu_env.programs.compilers import compilers_among
@@ -15,7 +15,7 @@ from gpu_env.programs.metadata import allowed_majors
 from gpu_env.programs.packages.table import is_plug_in, is_wrapper, package_named, packages
 from gpu_env.vendors.nvidia import sonames
 
-_ITS_OWN_WAY = ("its path", "RPATH", "RUNPATH", "preload")
+_ITS_OWN_WAY = ("its path", *OWN_RULES, "preload")
 
 
 def needs_of(program: Program, *, whole: bool) -> list[Need]:

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from gpu_env.model.errors import NoFitError
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
 from gpu_env.model.steps import Run
+from gpu_env.model.systems import WINDOWS, system_of
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.programs.packages.builds import Build
@@ -51,10 +53,19 @@ def advise(
     Every requirement counts, so leave out those whose markers do not hold.
     """
     every = _judged(wanted, hosts)
-    plain = Judge(catalog, hosts, python, has_index=bool(torch_index))
-    for judge in (plain, replace(plain, with_compat=True)):
+    if every and _on_windows(hosts) and not torch_index:
+        raise NoFitError(
+            f"no build of PyTorch fits {fit.named(hosts)}",
+            cause="on PyPI, each for Windows is for the CPU alone, and --torch-index is none",
+            hint="leave that out, or name a mirror of PyTorch's index",
+        )
+    plain = Judge(catalog, as_on_linux(hosts), python, has_index=bool(torch_index))
+    for judge in (plain, replace(plain, with_compat=not _on_windows(hosts))):
         if (chosen := search(every, judge)) is not None:
             advice = [_advice(asked, chosen, judge, torch_index) for asked in every.values()]
+            if _on_windows(hosts):
+                rest = [_unchanged(own, "", None) for own in _left_over(wanted, every)]
+                return [*(for_windows(own, torch_index) for own in advice), *rest]
             pins = [pin for own in advice for pin in _cudnn_pin(own, judge)]
             label = _torch_label(wanted, chosen)
             rest = [_unchanged(own, label, torch_index) for own in _left_over(wanted, every)]
@@ -69,10 +80,29 @@ def unjudged(wanted: Sequence[Requirement], hosts: Sequence[Host] = ()) -> list[
 
 
 def _judged(wanted: Sequence[Requirement], hosts: Sequence[Host]) -> dict[str, Asked]:
-    """The table has only builds for CUDA on Linux."""
-    if any(host.platform.startswith("windows") or fit.has_only_amd(host) for host in hosts):
+    """The table has only builds for CUDA on Linux. PyTorch's index has the same for Windows."""
+    if any(map(fit.has_only_amd, hosts)):
         return {}
-    return judgeable(wanted)
+    return judgeable(list(filter(_is_of_torch, wanted)) if _on_windows(hosts) else wanted)
+
+
+def _on_windows(hosts: Sequence[Host]) -> bool:
+    return any(system_of(host.platform) == WINDOWS for host in hosts)
+
+
+def as_on_linux(hosts: Sequence[Host]) -> Sequence[Host]:
+    if not _on_windows(hosts):
+        return hosts
+    return [replace(host, platform="linux-x86_64", glibc=None) for host in hosts]
+
+
+def for_windows(advice: Advice, root: str | None) -> Advice:
+    """PyPI's PyTorch for Windows has no CUDA, and no extra brings NVIDIA's wheels there."""
+    line = Requirement(advice.requirement)
+    plain = f"{line.name}{line.specifier}".partition("+")[0]
+    if package_named(advice.name) is not packages()["torch"] or not advice.cuda:
+        return replace(advice, requirement=plain)
+    return replace(advice, requirement=plain, index_url=f"{root}/cu{advice.cuda.replace('.', '')}")
 
 
 def _left_over(wanted: Sequence[Requirement], every: Mapping[str, Asked]) -> list[Requirement]:

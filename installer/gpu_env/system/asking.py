@@ -1,11 +1,19 @@
-"""Asking a tool that may first install gigabytes, while the user watches."""
+"""Running a tool that may first install gigabytes, while the user watches."""
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from gpu_env.system import limits
+
+
+def run_beside(command: Sequence[str]) -> int:
+    """Run it with its output on our standard error."""
+    return subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False
+    ).returncode
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from gpu_env.model.errors import FileTooLarge, GpuEnvError, InputError
+from gpu_env.model.prefix_paths import slashed
 from gpu_env.model.wording import size
 from gpu_env.system.native import filing
 from gpu_env.system.renaming import is_placeholder, rename_new
@@ -167,7 +168,7 @@ def remove_if_empty(folder: Path) -> None:
 def paths_under(folder: Path) -> list[str]:
     """Everything in a folder, by relative path. Links are not followed."""
     return sorted(
-        os.path.relpath(os.path.join(parent, name), folder).replace(os.sep, "/")
+        slashed(os.path.relpath(os.path.join(parent, name), folder))
         for parent, folders, files in os.walk(folder)
         for name in (*folders, *files)
     )

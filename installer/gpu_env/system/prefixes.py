@@ -2,7 +2,7 @@
 
 import os
 
-from gpu_env.model.prefix_paths import RECORD
+from gpu_env.model.prefix_paths import HIDDEN_SUFFIX, RECORD
 from gpu_env.system.native import places
 
 TYPE_CHECKING = False
@@ -17,6 +17,11 @@ def inside(prefix: "str | Path", path: str) -> str:
 
 def is_environment(prefix: str) -> bool:
     return os.path.isfile(inside(prefix, RECORD))
+
+
+def signs_of_change(prefix: "str | Path") -> list[str]:
+    """The files of which one changes with each install. Windows keeps an older record in place."""
+    return [inside(prefix, RECORD), os.path.join(prefix, HIDDEN_SUFFIX, "current")]
 
 
 def generation_of(prefix: "Path") -> "Path":

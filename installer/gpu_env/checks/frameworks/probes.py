@@ -137,6 +137,24 @@ def ctranslate2(problem: "Any") -> "Any":
 _ARRAYS = ("x", "y", "w", "matrices")
 
 
+def _mapped() -> "set[str]":
+    with open("/proc/self/maps", errors="replace") as maps:
+        return {"/" + line.strip().partition("/")[2] for line in maps}
+
+
+def _dlls() -> "set[str]":
+    import ctypes
+
+    system, paths = vars(ctypes)["WinDLL"]("kernel32"), set()
+    modules, path = (ctypes.c_void_p * 4096)(), ctypes.create_unicode_buffer(32767)
+    this, used = ctypes.c_void_p(-1), ctypes.byref(ctypes.c_uint32())
+    system.K32EnumProcessModules(this, modules, ctypes.sizeof(modules), used)
+    for module in filter(None, modules):
+        system.GetModuleFileNameW(ctypes.c_void_p(module), path, len(path))
+        paths.add(path.value)
+    return paths
+
+
 def main() -> None:
     reply: dict[str, Any] = {}
     try:
@@ -144,8 +162,7 @@ def main() -> None:
         reply["gpu"], reply["determinants"], reply["weights"] = found
     except Exception as error:
         reply["error"] = traceback.format_exception_only(type(error), error)[0]
-    with open("/proc/self/maps", errors="replace") as maps:
-        reply["mapped"] = sorted({"/" + line.strip().partition("/")[2] for line in maps})
+    reply["mapped"] = sorted(_dlls() if sys.platform == "win32" else _mapped())
     print("\n" + MARK + json.dumps(reply), flush=True)
     os._exit(0)  # Some frameworks hang or crash as they shut down.
 

@@ -9,6 +9,7 @@ from gpu_env.cli import options, output
 from gpu_env.cli.sections import Section
 from gpu_env.model.host import Host
 from gpu_env.model.request import Target
+from gpu_env.model.systems import WINDOWS, system_of
 
 SECTION = Section.CHOOSE
 
@@ -48,7 +49,8 @@ def _facts(host: Host) -> Iterator[tuple[str, str]]:
         yield "GPU", absent
     for device in host.opencl:
         yield "OpenCL", f"{device.name} ({device.type.upper()}; {device.platform})"
-    for name, value in (("platform", host.platform), ("glibc", host.glibc or absent)):
+    glibc = {"glibc": host.glibc or absent} if system_of(host.platform) != WINDOWS else {}
+    for name, value in ({"platform": host.platform} | glibc).items():
         yield name, f"{value} (assumed; set it with --{name})" if name in host.assumed else value
     if host.unsupported:
         yield "unsupported", host.unsupported

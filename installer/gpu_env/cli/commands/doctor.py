@@ -86,7 +86,7 @@ def command(
             handover.become([*inside, *again], os.environ)
         elif any_failed(report.findings):
             output.warn("none of the fixes is gpu-env's own, so nothing was changed")
-    if isinstance(sys.stdout, io.TextIOWrapper):
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         # A fix must name a file by its very bytes, in whatever encoding.
         sys.stdout.reconfigure(errors="surrogateescape")
     if as_json:

@@ -19,6 +19,7 @@ from gpu_env.model.request import (
     Sources,
     Target,
 )
+from gpu_env.system.native import places
 from gpu_env.system.projects import LOCK, PROJECT_FILES, SETTINGS, nearest_with
 
 SECTION = Section.PROGRAMS
@@ -109,7 +110,7 @@ def command(
         if done.environment.plan.wheels:
             click.echo(f"{synced.venv} now uses {done.environment.prefix}")
         if synced.resolved:
-            click.echo(f"Run the project with {synced.venv}/bin/python.")
+            click.echo(f"Run the project with {places.python_of(synced.venv)}.")
         if done.findings or no_smoke:
             click.echo(verdict(done.findings, "`gpu-env sync`"))
         else:

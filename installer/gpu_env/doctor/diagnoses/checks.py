@@ -8,6 +8,7 @@ from gpu_env.doctor.diagnoses import starting, toolkit_fixes
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.logs import Message
 from gpu_env.model.program import Copy
+from gpu_env.model.systems import LIBRARY_PATH
 from gpu_env.model.versions import leading_numbers, major, numbers
 from gpu_env.model.wording import counted, listed, size
 from gpu_env.resolver.fit import gpu_name
@@ -167,8 +168,8 @@ def small_shm(evidence: Evidence, _: Message) -> Verdict:
 
 def copy_on_path(evidence: Evidence, message: Message) -> Verdict:
     if copy := next(copies_on_path(evidence, message), None):
-        return Verdict(True, f"LD_LIBRARY_PATH leads to {copy.path}")
-    return Verdict(None, "LD_LIBRARY_PATH leads to no copy")
+        return Verdict(True, f"{LIBRARY_PATH} leads to {copy.path}")
+    return Verdict(None, f"{LIBRARY_PATH} leads to no copy")
 
 
 def copy_on_path_of_python(evidence: Evidence, message: Message) -> Verdict:

@@ -9,6 +9,7 @@ from gpu_env.doctor.logs import Message
 from gpu_env.doctor.messages.signs import signs
 from gpu_env.model.package_change import Interpreter
 from gpu_env.model.program import Program
+from gpu_env.model.systems import SYSTEM, WINDOWS
 from gpu_env.model.versions import major
 from gpu_env.programs.packages.table import package_named, packages
 from gpu_env.vendors.nvidia import sonames
@@ -82,12 +83,16 @@ def interpreter(evidence: Evidence, program: Program | None = None) -> Interpret
             return replace(
                 Interpreter.of(candidate), conda=candidate.environment if is_conda else None
             )
-    return named or Interpreter(on_windows=evidence.origin.shows("windows"))
+    return named or Interpreter(on_windows=SYSTEM == WINDOWS or evidence.origin.shows("windows"))
+
+
+def is_of_another_system(evidence: Evidence) -> bool:
+    return ("windows" in tags(evidence)) != (SYSTEM == WINDOWS)
 
 
 def shell(evidence: Evidence) -> str | None:
-    """That of a log from Windows."""
-    if "windows" not in tags(evidence):
+    """That of a log from Windows, where it is read on Linux."""
+    if SYSTEM == WINDOWS or "windows" not in tags(evidence):
         return None
     return "powershell" if evidence.origin.shows("powershell") else "cmd"
 

@@ -7,9 +7,10 @@ from gpu_env.doctor.diagnoses import compat, starting
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.model.finding import Finding, Status
 from gpu_env.model.steps import Set, Steps, say, tell_the_admin
+from gpu_env.model.systems import SYSTEM, WINDOWS
 from gpu_env.model.wording import counted, listed
 from gpu_env.resolver.fit import gpu_name
-from gpu_env.vendors.nvidia.driver_files import VISIBLE
+from gpu_env.vendors.nvidia.driver_files import LIBCUDA, VISIBLE
 from gpu_env.vendors.nvidia.status_codes import (
     COMPAT_NOT_SUPPORTED,
     DRIVER_MISMATCH,
@@ -88,6 +89,10 @@ def missing(evidence: Evidence) -> Finding | None:
         summary = f"the driver's library does not load: {probe.load_error}"
         fix = _replace(evidence, evidence.drivers[0].path)
         return Finding("driver-missing", "fail", summary, fix)
+    if SYSTEM == WINDOWS:
+        summary = f"there is no {LIBCUDA}, so nothing computes on an NVIDIA GPU here"
+        fix = say("if this machine has one, have its driver installed from nvidia.com/drivers")
+        return Finding("driver-missing", "fail" if evidence.host.driver else "warn", summary, fix)
     if not (probe.kernel_version or evidence.host.driver):
         summary = "there is no libcuda.so.1, so nothing computes on an NVIDIA GPU here"
         if evidence.host.other_gpus and not machine.has_nvidia_card:
@@ -208,7 +213,8 @@ def first_cause(evidence: Evidence) -> Iterator[Finding]:
     if evidence.driver.status == 0:
         host = evidence.host
         gpus = listed(dict.fromkeys(map(gpu_name, host.gpus))) or "no GPU"
-        summary = f"driver {host.driver} starts, supports CUDA {host.cuda} and drives {gpus}"
+        name = f"driver {host.driver}" if host.driver else "the driver"
+        summary = f"{name} starts, supports CUDA {host.cuda} and drives {gpus}"
         if ours := compat.in_use(evidence):
             summary += f"; the forward-compatibility driver of {ours.name} adds CUDA {ours.cuda}"
         yield Finding("driver", "pass", summary, library=evidence.driver.library)

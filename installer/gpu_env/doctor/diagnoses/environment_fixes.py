@@ -15,7 +15,7 @@ from gpu_env.model.errors import GpuEnvError, NoFitError
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
 from gpu_env.model.plan import Plan
-from gpu_env.model.prefix_paths import ACTIVE
+from gpu_env.model.prefix_paths import ACTIVE, is_inside
 from gpu_env.model.program import Dependency, Need, Program
 from gpu_env.model.request import Choice
 from gpu_env.model.requirements import Bound, Requirements
@@ -142,7 +142,7 @@ def _serving(
     others = {}
     for name, plan in evidence.plans.items():
         prefix = evidence.environments[name]
-        is_at_fault = prefix in in_use or any(path.startswith(f"{prefix}/") for path in blamed)
+        is_at_fault = prefix in in_use or any(is_inside(path, prefix) for path in blamed)
         # Where one failure is all that is known, a small environment would fail at the next.
         is_enough = is_whole or {wheel.component for wheel in plan.wheels} >= set(plan.usual)
         if is_enough and not is_at_fault and needs.aliases.keys() <= plan.aliases.keys():

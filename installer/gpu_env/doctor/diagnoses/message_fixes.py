@@ -26,7 +26,8 @@ from gpu_env.model.errors import GpuEnvError
 from gpu_env.model.host import Gpu
 from gpu_env.model.program import Dependency
 from gpu_env.model.request import Choice
-from gpu_env.model.steps import Set, Steps, lead, ours, run, say
+from gpu_env.model.steps import Activate, Set, Steps, lead, ours, run, say
+from gpu_env.model.systems import SYSTEM, WINDOWS
 from gpu_env.model.versions import major, numbers
 from gpu_env.programs.packages.table import package_named, packages
 from gpu_env.resolver.choose import resolve
@@ -204,6 +205,10 @@ def dll(evidence: Evidence, message: Message) -> Steps | None:
     host = replace(evidence.target, platform=_WINDOWS, glibc=None)
     with suppress(GpuEnvError):
         plan = resolve(evidence.catalog, [host], choice)
+        if SYSTEM == WINDOWS:
+            words = ["--kind", plan.kind, "--only", ",".join(plan.components)]
+            words += ["--cudnn", str(library.major)] if is_cudnn else []
+            return *ours("install", *words, environment_fixes.NO_DEFAULT), Activate(plan.kind)
         wheels = [f"{wheel.name}=={wheel.version}" for wheel in plan.wheels]
         on_path = "then put the folders `nvidia\\*\\bin` of that Python's site-packages on PATH"
         return package_fixes.change(evidence, None, "restore", wheels) + say(on_path)

@@ -49,7 +49,9 @@ def explain(
     faults = [f for f in seen if f.status == "fail" and not driver.is_symptom(evidence, f)]
     # The table has the more telling ones first.
     in_order = sorted(log.messages, key=lambda message: message.meaning.place)
-    is_elsewhere = not circumstances.tags(evidence).isdisjoint(("windows", "rocm"))
+    is_elsewhere = circumstances.is_of_another_system(evidence) or "rocm" in circumstances.tags(
+        evidence
+    )
     of_driver = [] if is_elsewhere else [found.id for found in driver.first_cause(evidence)]
     readings = [_read(evidence, message, faults, of_driver) for message in in_order]
     readings = [reading for reading in readings if not _is_refuted(log, reading, readings)]

@@ -15,8 +15,10 @@ from gpu_env.doctor.diagnoses import (
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.phrases import some
 from gpu_env.model.finding import Finding, Status
+from gpu_env.model.prefix_paths import is_inside
 from gpu_env.model.program import Copy, Dependency, Load, Program
 from gpu_env.model.steps import Steps, can_be_pasted, say
+from gpu_env.model.systems import LINUX, SYSTEM
 from gpu_env.model.versions import major
 from gpu_env.model.wording import listed
 from gpu_env.programs import needs as signs
@@ -219,7 +221,7 @@ def _fix(evidence: Evidence, program: Program, failures: Sequence[_FailedLoad]) 
         )
     damaged = {link.obstacle and os.path.dirname(link.obstacle.path) for link in links}
     for name, prefix in evidence.environments.items():
-        if damaged == {f"{prefix}/lib"}:
+        if len(damaged) == 1 and all(path and is_inside(path, prefix) for path in damaged):
             return environment_fixes.repair(evidence, program, name)
     copies = [failure.copy for failure in failures if failure.copy]
     site_dirs = {copy.path.partition("/nvidia/")[0] for copy in copies if "/nvidia/" in copy.path}
@@ -227,7 +229,9 @@ def _fix(evidence: Evidence, program: Program, failures: Sequence[_FailedLoad]) 
     if len(copies) == len(failures) and would_run and not site_dirs and program.form != "wheel":
         folders = list(dict.fromkeys(copy.folder for copy in copies))
         # One of our environments that has these names may still not serve the program.
-        if {f"{prefix}/lib" for prefix in evidence.environments.values()}.isdisjoint(folders):
+        ours = (is_inside(f, prefix) for f in folders for prefix in evidence.environments.values())
+        # On Windows, Python does not look along PATH.
+        if not any(ours) and (SYSTEM == LINUX or not program.site_dirs):
             return starting.put_first(evidence, folders, program)
     if program.form == "log" and any(_is_hashed(link.name) for link in links):
         by_exec = "start it with `gpu-env exec -- COMMAND`, which supplies a hashed name too"

@@ -13,6 +13,8 @@ BECAUSE: Mapping[Rule | None, str] = {
     "RUNPATH": "by a RUNPATH",
     "preload": "loaded beforehand",
     "cache": "by ld.so.cache",
+    "its folder": "beside the program",
+    "PATH": "by PATH",
     "default": "in a default folder",
 }
 _MOST_NAMED = 10

@@ -9,6 +9,7 @@ from gpu_env.doctor.diagnoses.phrases import some
 from gpu_env.model.finding import Finding, Status
 from gpu_env.model.program import Dependency, Program
 from gpu_env.model.steps import say
+from gpu_env.model.systems import LIBRARY_PATH
 from gpu_env.model.wording import counted, listed
 from gpu_env.programs.needs import of_table
 from gpu_env.vendors.nvidia import driver_files, sonames
@@ -48,7 +49,7 @@ def other_libraries(evidence: Evidence) -> Iterator[Finding]:
             summary = "; ".join([f"{program.path} {verb} {some(list(links))}", *obstacles[:1]])
             fix = (
                 "this is no part of CUDA: install it, load the module that has it, or put its "
-                "folder in LD_LIBRARY_PATH"
+                f"folder in {LIBRARY_PATH}"
             )
             yield Finding("library-missing", status, summary, fix)
 

@@ -12,10 +12,9 @@ from gpu_env.model.program import Program
 from gpu_env.model.request import Choice
 from gpu_env.model.requirements import ANYTHING, Requirements
 from gpu_env.model.steps import Activate, Run, Set, Start, Steps, ours
+from gpu_env.model.systems import LIBRARY_PATH, LINUX, SYSTEM
 from gpu_env.resolver.verdict import unmet
 from gpu_env.vendors.nvidia import sonames
-
-_PATH = "LD_LIBRARY_PATH"
 
 
 def start(evidence: Evidence, program: Program, name: str) -> Steps:
@@ -83,22 +82,26 @@ def one_copy(program: Program) -> tuple[Steps, str]:
 
 
 def with_variable(program: Program | None, name: str, value: str) -> Steps:
+    if program and program.command and SYSTEM != LINUX:  # There is no `env`.
+        return Set(name, value), Start(_words(program))
     if program and program.command:
         return (Start(("env", f"{name}={value}", *_words(program))),)
     return (Set(name, value),)
 
 
 def put_first(evidence: Evidence, folders: Iterable[str], program: Program | None = None) -> Steps:
-    entries = dict.fromkeys([*folders, *library_path(evidence)])
-    return with_variable(program, _PATH, ":".join(entries))
+    entries = dict.fromkeys(
+        [*(folder.replace("/", os.sep) for folder in folders), *library_path(evidence)]
+    )
+    return with_variable(program, LIBRARY_PATH, os.pathsep.join(entries))
 
 
 def take_off_path(evidence: Evidence, folder: str) -> Steps | None:
     """None where the folder is not in LD_LIBRARY_PATH."""
     entries = library_path(evidence)
     kept = [entry for entry in entries if os.path.normpath(entry) != os.path.normpath(folder)]
-    return None if kept == entries else (Set(_PATH, ":".join(kept) or None),)
+    return None if kept == entries else (Set(LIBRARY_PATH, os.pathsep.join(kept) or None),)
 
 
 def library_path(evidence: Evidence) -> list[str]:
-    return list(filter(None, re.split("[:;]", evidence.environ.get(_PATH, ""))))
+    return list(filter(None, re.split(f"[{os.pathsep};]", evidence.environ.get(LIBRARY_PATH, ""))))

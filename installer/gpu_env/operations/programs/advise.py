@@ -14,6 +14,7 @@ from gpu_env.host.targets import describe
 from gpu_env.model.errors import InputError, NoFitError
 from gpu_env.model.host import Host
 from gpu_env.model.manifest import Catalog
+from gpu_env.model.prefix_paths import is_path
 from gpu_env.model.project import Declared, Direct, Project
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Sources, Target
@@ -176,7 +177,7 @@ def _check(hosts: Sequence[Host], reporter: Reporter) -> None:
 
 def _is_folder(word: str) -> bool:
     """A bare name is a package. If it is a project's folder too, either could be meant."""
-    if word.startswith(".") or ("/" in word and "@" not in word):
+    if word.startswith(".") or (is_path(word) and "@" not in word):
         return True
     if any(os.path.isfile(os.path.join(word, name)) for name in PROJECT_FILES):
         raise InputError(

@@ -32,6 +32,7 @@ from gpu_env.programs.python import PythonEnvironment
 from gpu_env.resolver import fit
 from gpu_env.resolver.choose import resolve
 from gpu_env.resolver.options import AUTO, compiler_kind, find_kind
+from gpu_env.system.native import places
 from gpu_env.toolchain.gpu_targets import gpu_targets, target_variables
 from gpu_env.toolchain.libstdcxx import link_variables
 from gpu_env.toolchain.planning import plan_with_toolchain
@@ -123,7 +124,7 @@ def build_variables(
     place = tempfile.mkdtemp(prefix="gpu-env-build-")  # The venv may be about to move.
     atexit.register(shutil.rmtree, place, ignore_errors=True)
     variables = compiler_variables(environment, build.packages.site_dirs, build.archs, place)
-    return environ_for(str(environment.prefix), [f"{venv}/bin/python"], None, variables | REBUILD)
+    return environ_for(str(environment.prefix), [places.python_of(venv)], None, variables | REBUILD)
 
 
 def compiler_variables(

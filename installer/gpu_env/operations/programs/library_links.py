@@ -18,6 +18,7 @@ from gpu_env.prefix.startup._gpu_env.links import folder_of_links
 from gpu_env.prefix.startup._gpu_env.own import names_in, own_copies
 from gpu_env.programs.usage import bundled_copy
 from gpu_env.system.files import make_folders
+from gpu_env.system.native import filing
 from gpu_env.vendors.nvidia import sonames
 
 _FINDER = "cuda-pathfinder"
@@ -25,6 +26,8 @@ _FINDER = "cuda-pathfinder"
 
 def wanted_links(programs: Sequence[Program], prefix: str | None) -> dict[str, str]:
     links: dict[str, str] = {}
+    if not filing.HAS_LINKS:
+        return links
     for program in programs:
         every = [link for _, link in program.links() if "/" not in link.name]
         for name in dict.fromkeys(link.name for link in every):

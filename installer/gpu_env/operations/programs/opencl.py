@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 from gpu_env.host.opencl import devices, icds
 from gpu_env.model.environment import Environment
@@ -10,6 +11,7 @@ from gpu_env.model.request import Choice, Target
 from gpu_env.model.wording import listed
 from gpu_env.operations.programs.workload import Workload
 from gpu_env.programs.commands.signs import brings_opencl_driver
+from gpu_env.system.prefixes import inside
 
 
 def for_opencl(workload: Workload, target: Target, *, is_remote: bool) -> Workload:
@@ -35,7 +37,7 @@ def cpu_warning(workload: Workload, environment: Environment | None) -> str | No
     """Where the first device, which most programs take, is not a GPU."""
     vendors = None
     if environment and not environment.plan.traits.has_cuda:
-        vendors = environment.prefix / VENDORS
+        vendors = Path(inside(environment.prefix, VENDORS))
     found = devices.list_devices(vendors)
     gpus = listed(_gpus(workload))
     if found and found[0].type == "gpu":

@@ -16,6 +16,7 @@ from gpu_env.model.program import Distribution
 from gpu_env.model.project import Declared, Project
 from gpu_env.model.request import Sources
 from gpu_env.model.steps import Steps, has_command, run, say
+from gpu_env.model.systems import SYSTEM, WINDOWS
 from gpu_env.model.wording import listed
 from gpu_env.operations.programs.conda_changes import through_conda
 from gpu_env.operations.programs.project_reading import packages_folder
@@ -72,9 +73,13 @@ class PackagePlanner:
             return run("gpu-env", "exec", "--with", "compiler", "--", *build)
         indexes = Indexes(Project(), self.sources, QUIET)
         why = "no index was asked"
-        if change.interpreter.on_windows:
+        rows = [packages()[name] for name in change.wanted if change.aim == "swap"]
+        insteads = [row.instead_on_windows for row in rows if row.instead_on_windows]
+        if insteads and SYSTEM == WINDOWS:
+            return say(insteads[0])
+        if change.interpreter.on_windows != (SYSTEM == WINDOWS):
             why = "Windows' wheels are not judged"
-        elif any(packages()[name].command for name in change.wanted if change.aim == "swap"):
+        elif any(row.command for row in rows):
             why = "no Python index has it"
         elif indexes.links or not indexes.offline:
             try:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -25,7 +26,9 @@ from gpu_env.programs.python import record_rows
 from gpu_env.resolver import own_code
 from gpu_env.system import machine
 from gpu_env.system.commands import run_program
+from gpu_env.system.native import places
 from gpu_env.system.threads import Pool
+from gpu_env.system.venvs import site_folders
 
 _MOST_ROUNDS = 8
 _MANY_CORES = 8
@@ -81,9 +84,8 @@ class PackageSync:
         """Meanwhile spare cores compile PyTorch's Python, which is half of its first import."""
         path, updater, cores = self.stage.path, self.updater, machine.core_count()
         is_due = self.prove and cores >= _MANY_CORES and path != self.stage.venv
-        torch = [
-            f for f in path.glob("lib/*/site-packages/torch") if not (f / "__pycache__").exists()
-        ]
+        folders = (Path(site_dir, "torch") for site_dir in site_folders(str(path)))
+        torch = [f for f in folders if f.is_dir() and not (f / "__pycache__").exists()]
         with Pool(1) as meanwhile:
             if is_due and torch:
                 compile_all = [
@@ -97,7 +99,7 @@ class PackageSync:
                     _UNUSED,
                 ]
                 meanwhile.submit(
-                    run_program, [f"{path}/bin/python", *compile_all, str(torch[0])], 60
+                    run_program, [places.python_of(path), *compile_all, str(torch[0])], 60
                 )
             return Workload.of([path], updater.choice, updater.target)
 
@@ -185,7 +187,7 @@ class PackageSync:
         """Constraints against the wheels that do not load with this PyTorch."""
         program = workload.programs[0]
         self.imports = (
-            import_findings(f"{self.stage.path}/bin/python", program) if self.prove else {}
+            import_findings(places.python_of(self.stage.path), program) if self.prove else {}
         )
         failed = {name for name, finding in self.imports.items() if finding.status == "fail"}
         owners = (own for own in program.distributions if failed.intersection(_modules_of(own)))

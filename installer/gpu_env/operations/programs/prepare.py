@@ -12,7 +12,6 @@ from gpu_env.checks import receipts
 from gpu_env.model.environment import Environment
 from gpu_env.model.errors import NoFitError
 from gpu_env.model.plan import NO_KIND, Plan
-from gpu_env.model.prefix_paths import RECORD
 from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Destination, Sources, Target
 from gpu_env.model.steps import Say, lead
@@ -31,7 +30,7 @@ from gpu_env.programs.commands.sight import Sight
 from gpu_env.programs.packages.needs import cpu_only
 from gpu_env.resolver import fit
 from gpu_env.settings.files import general_files
-from gpu_env.system.prefixes import is_environment
+from gpu_env.system.prefixes import is_environment, signs_of_change
 from gpu_env.toolchain.gpu_targets import gpu_targets
 
 
@@ -227,7 +226,7 @@ def _basis(
     watched += [f"{site}/envs"] if site and command.is_unknown else []
     if environment:
         watched += [
-            f"{environment.prefix}/{RECORD}",
+            *signs_of_change(environment.prefix),
             *map(str, receipts.folders(environment.prefix)),
         ]
     stamps |= stamps_of(watched)

@@ -1,7 +1,6 @@
 """`smoke --python`: prove the frameworks that a user has installed."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +26,7 @@ from gpu_env.programs.loader.paths import read_loader_paths
 from gpu_env.programs.packages.needs import cpu_only
 from gpu_env.programs.packages.r_torch import R_TORCH
 from gpu_env.programs.packages.table import packages
+from gpu_env.system.native import handover, places
 
 
 def smoke_frameworks(
@@ -65,15 +65,19 @@ def smoke_frameworks(
 
 
 def _interpreter(given: Path) -> tuple[str, list[str]]:
-    path = os.path.abspath(shutil.which(given) or given)
+    path = os.path.abspath(handover.which(str(given), os.environ) or given)
     if os.path.isdir(path):
-        found = (f"{path}/{name}" for name in ("bin/python", ".venv/bin/python", "bin/Rscript"))
+        found = (*map(places.python_of, (path, f"{path}/.venv")), f"{path}/bin/Rscript")
         path = next(filter(os.path.exists, found), path)
     if not (os.path.isfile(path) and os.access(path, os.X_OK)):
-        cause = "it holds no bin/python" if os.path.isdir(path) else "there is no such program"
+        cause = (
+            f"it holds no {places.python_of('')}"
+            if os.path.isdir(path)
+            else "there is no such program"
+        )
         hint = "name a venv or a conda environment, or a python or an Rscript"
         raise InputError(f"cannot use {given} for --python", cause=cause, hint=hint)
-    ask = r_folders if os.path.basename(path) == "Rscript" else python_folders
+    ask = r_folders if places.program_name(path).lower() == "rscript" else python_folders
     return path, ask(path, dict(os.environ))
 
 
@@ -122,8 +126,8 @@ def framework_findings(
                 or name not in (usual if only is None else only)
             ):
                 continue
-            beside = os.path.dirname(interpreter or f"{program.path}/bin/python")
-            path = f"{beside}/Rscript" if name == R_TORCH else interpreter or f"{beside}/python"
+            path = interpreter or places.python_of(program.path)
+            path = f"{os.path.dirname(path)}/Rscript" if name == R_TORCH else path
             reporter.note(f"checking {framework.distribution}")
             environ = environ_for(prefix, [path], links)
             findings[name] = check_framework(framework, Interpreter(path, environ, has_gpu))

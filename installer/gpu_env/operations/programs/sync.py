@@ -11,7 +11,7 @@ from gpu_env.model.environment import Environment
 from gpu_env.model.errors import InputError
 from gpu_env.model.host import Host
 from gpu_env.model.plan import Plan
-from gpu_env.model.prefix_paths import RECORD
+from gpu_env.model.prefix_paths import slashed
 from gpu_env.model.project import Project
 from gpu_env.model.request import PackageOptions
 from gpu_env.model.steps import Say, lead, ours
@@ -43,8 +43,11 @@ from gpu_env.packages.venv_state import read_state
 from gpu_env.prefix import registry
 from gpu_env.prefix.project_environment import find_pointer
 from gpu_env.programs.declared.folders import nothing_in, project_files
+from gpu_env.programs.formats import NATIVE
 from gpu_env.resolver.toolkits import Toolkits
 from gpu_env.system import machine
+from gpu_env.system.native import places
+from gpu_env.system.prefixes import inside, signs_of_change
 from gpu_env.system.projects import LOCK, PACKAGES_LOCK, PROJECT_FILES
 from gpu_env.system.threads import Pool, import_meanwhile
 
@@ -149,11 +152,12 @@ def _with_packages(
 def _inputs(job: Job, project: Project, venv: Path, environment: Environment) -> Iterator[object]:
     """Beside the venv's binaries, the files after whose change there is something to do."""
     names = (LOCK, PACKAGES_LOCK, *PROJECT_FILES, ".python-version")
-    yield from (*project.files, *(job.project / name for name in names), venv / "bin/python")
+    yield from (*project.files, *(job.project / name for name in names), places.python_of(venv))
     yield from (*job.target.files, *job.choice.manifests)
     yield from (path for direct in project.direct for path in source_files(direct))
-    libraries = (path for path in environment.files if ".so" in path)
-    yield from (environment.prefix / path for path in (RECORD, *libraries))
+    libraries = (path for path in environment.files if NATIVE.named.search(path))
+    yield from (inside(environment.prefix, path) for path in libraries)
+    yield from signs_of_change(environment.prefix)
     yield find_pointer(registry.home(), str(job.project))[0]
 
 
@@ -215,7 +219,7 @@ def _packages_text(
         solution.platform.name,
         solution.platform.python,
         solution.releases,
-        tuple(os.path.relpath(path, folder) for path in options.listings),
+        tuple(slashed(os.path.relpath(path, folder)) for path in options.listings),
         options.extras,
         tuple(name for name in project.extras if name not in options.extras),
         solution.needs_compat,

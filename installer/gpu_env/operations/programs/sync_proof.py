@@ -10,6 +10,7 @@ from gpu_env.operations.install import Installation, run_checks
 from gpu_env.operations.programs.runtime_sync import Job
 from gpu_env.operations.programs.smoke_frameworks import framework_findings
 from gpu_env.operations.programs.workload import Workload
+from gpu_env.system.native import places
 from gpu_env.system.threads import Pool
 
 
@@ -24,7 +25,7 @@ def proven(
     """`imports` are those that were tried in the staged venv. None leaves extensions alone."""
     if not job.prove:
         return done
-    python, environment, reporter = f"{venv}/bin/python", done.environment, job.reporter
+    python, environment, reporter = places.python_of(venv), done.environment, job.reporter
 
     def of_runtime() -> list[Finding]:
         return run_checks(environment, job.target, reporter) if environment.plan.wheels else []

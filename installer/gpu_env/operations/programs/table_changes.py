@@ -11,11 +11,12 @@ from gpu_env.model.package_change import PackageChange
 from gpu_env.model.program import Framework
 from gpu_env.model.request import TORCH_INDEX
 from gpu_env.model.steps import Steps, run, say
+from gpu_env.model.systems import SYSTEM, WINDOWS
 from gpu_env.packages.installers import Installer
 from gpu_env.programs.packages.builds import installed_build
 from gpu_env.programs.packages.companions import releases_of
 from gpu_env.programs.packages.table import package_named, packages
-from gpu_env.resolver.advice import Advice, commands
+from gpu_env.resolver.advice import as_on_linux, commands, for_windows
 from gpu_env.resolver.replacing import nearest
 
 SUPPLIED_BY_EXEC = say("then start the program with `gpu-env exec -- COMMAND`")
@@ -76,16 +77,19 @@ def from_table(
         return (*removal, *run(*install, *upgrade, *lines), *untried)
     python = change.interpreter
     if python.on_windows:
-        root, hosts = root or TORCH_INDEX, [replace(host, glibc=None) for host in hosts]
+        root, hosts = (
+            root or TORCH_INDEX,
+            [replace(host, glibc=None) for host in as_on_linux(hosts)],
+        )
     advice = nearest(catalog, hosts, family(change), python.minor, root)
     if python.on_windows:
-        advice = [_for_windows(own, root) for own in advice if package_named(own.name)]
+        advice = [for_windows(own, root) for own in advice if package_named(own.name)]
     new = _versions([own.requirement for own in advice])
     new |= {own.build.project: "" for own in advice if own.build and own.build.project not in new}
     steps = (*installer.uninstall(outgoing(change, new)), *commands(advice, install))
     row = packages()[change.wanted[0]]
     is_bare = not row.brings_wheels(Requirement(advice[0].requirement).extras)
-    needs_exec = (is_bare or advice[0].needs_compat) and not python.on_windows
+    needs_exec = (is_bare or advice[0].needs_compat) and python.on_windows == (SYSTEM == WINDOWS)
     return (*steps, *(SUPPLIED_BY_EXEC if needs_exec else ()), *untried)
 
 
@@ -105,12 +109,3 @@ def _companion(change: PackageChange, root: str | None) -> tuple[str, ...] | Non
             index = ("--index-url", f"{root or TORCH_INDEX}/{build.label}") if build.label else ()
             return release.requirement(build), *index
     return None
-
-
-def _for_windows(advice: Advice, root: str | None) -> Advice:
-    """PyPI's PyTorch for Windows has no CUDA, and no extra brings NVIDIA's wheels there."""
-    line = Requirement(advice.requirement)
-    plain = f"{line.name}{line.specifier}".partition("+")[0]
-    if package_named(advice.name) is not packages()["torch"] or not advice.cuda:
-        return replace(advice, requirement=plain)
-    return replace(advice, requirement=plain, index_url=f"{root}/cu{advice.cuda.replace('.', '')}")

@@ -26,6 +26,7 @@ from gpu_env.packages.venv_state import VenvState, read_state, write_state
 from gpu_env.programs.python import PythonEnvironment
 from gpu_env.programs.source_trees import SourceTree
 from gpu_env.system import venvs
+from gpu_env.system.native import places
 
 
 @dataclass
@@ -118,7 +119,7 @@ class VenvUpdater:
         is_there = venvs.is_venv(str(stage.path))
         if is_there and not read_state(stage.path).is_ours:
             return
-        has_python = is_there and os.path.exists(stage.path / "bin/python")
+        has_python = is_there and os.path.exists(places.python_of(stage.path))
         if has_python and PythonEnvironment.at(str(stage.path)).minor == python:
             return
         if added := installed_in(stage.path).keys() - read_state(stage.path).packages.keys():
@@ -132,7 +133,8 @@ class VenvUpdater:
 
         def make(path: Path) -> None:
             prompt = self.packages.folder.name
-            done = self._resolver.uv.run(["venv", "--python", request, f"--prompt={prompt}", path])
+            options = ["--python", request, f"--prompt={prompt}", *stage.options]
+            done = self._resolver.uv.run(["venv", *options, path])
             if not done.is_good:
                 hint = f"install Python 3.{python}, or name its program with --python"
                 raise GpuEnvError(f"cannot make {stage.venv}", cause=done.summary, hint=hint)
@@ -170,7 +172,7 @@ class VenvUpdater:
         if release.file and release.file.is_wheel:
             return str(release.file.sha256)
         place = place_of(release.direct, self.packages.folder) if release.direct else str(release)
-        if release.direct and release.direct.location.startswith("/"):
+        if release.direct and os.path.isabs(release.direct.location):
             place = release.direct.location  # An editable one points there.
         torch = solution.releases.get("torch")
         return f"{place} {release.commit or stamp_of(release)} {torch or ''}".strip()

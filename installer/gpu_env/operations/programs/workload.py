@@ -16,7 +16,7 @@ from gpu_env.model.reporter import Reporter
 from gpu_env.model.request import Choice, Destination, Sources, Target
 from gpu_env.model.requirements import Requirements
 from gpu_env.operations.build import build
-from gpu_env.operations.plan import naming_its_manifest
+from gpu_env.operations.plan import check_options, naming_its_manifest
 from gpu_env.operations.programs.ownership import name_for, project_environments
 from gpu_env.prefix import registry
 from gpu_env.prefix.cut_files import power_cut_damage
@@ -29,6 +29,7 @@ from gpu_env.resolver import verdict
 from gpu_env.resolver.options import with_options
 from gpu_env.resolver.ranking import best_installed
 from gpu_env.resolver.smallest import empty_plan, resolve_or_add_compat
+from gpu_env.system.native import places
 from gpu_env.system.projects import LOCK, nearest_with
 from gpu_env.system.threads import Pool
 from gpu_env.toolchain.planning import plan_with_toolchain
@@ -51,6 +52,7 @@ class Workload:
             described = pool.submit(describe, target)
             programs = inspect_all([*paths, *choice.binaries], linked=False)
         catalog, hosts = load_catalog(choice.manifests), described.result()
+        check_options(choice, hosts)
         lacking = requirements_of(programs)
         requirements = with_options(catalog, choice, lacking)
         return cls(programs, lacking, requirements, choice, catalog, hosts)
@@ -142,7 +144,7 @@ class Workload:
             for environment in among
             if not exactly or set(exactly.wheels) == set(environment.plan.wheels)
             if not self.shortfall(environment.plan)
-            if not power_cut_damage(str(environment.prefix))
+            if not power_cut_damage(places.contents(str(environment.prefix)))
         }
         plans = {prefix: as_on_this_node(able[prefix], Reporter()).plan for prefix in able}
         projects = {prefix: plans[prefix] for prefix in plans if prefix == preferred}

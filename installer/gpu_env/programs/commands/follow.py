@@ -9,9 +9,12 @@ from contextlib import ExitStack, contextmanager
 from gpu_env.programs.commands import installers, interpreters, managers
 from gpu_env.programs.commands.launchers import Launcher, Options, launchers
 from gpu_env.programs.commands.sight import Sight
-from gpu_env.programs.elf import MAGIC
+from gpu_env.programs.formats import NATIVE
+from gpu_env.programs.python import is_launcher
 from gpu_env.system.commands import run_program
+from gpu_env.system.native import places
 from gpu_env.system.projects import PYTHON_MANAGERS, folders_upwards
+from gpu_env.system.venvs import is_venv
 
 _PYTHON = re.compile(r"(python|pypy)[0-9.]*t?")
 # pip and uv write this where the venv's path is long, or holds a space.
@@ -42,7 +45,7 @@ def _step(sight: Sight, words: list[str], stack: ExitStack | None) -> list[str] 
     sight.read_first(words)
     sight.arguments = words[1:]
     path = sight.find(words[0])
-    name = os.path.basename(words[0])
+    name = places.program_name(words[0])
     if not os.path.isdir(sight.folder):
         sight.unseen, sight.is_lasting = f"cannot find the folder {sight.folder}", False
     elif path and _PYTHON.fullmatch(name) and words[1:2] == ["-m"] and _is_manager(words[2:3]):
@@ -60,7 +63,10 @@ def _step(sight: Sight, words: list[str], stack: ExitStack | None) -> list[str] 
         _installer_of_python(sight, path)
     elif name in ("R", "Rscript"):
         _r(sight, path)
-    elif (start := _start(path)).startswith(MAGIC):
+    elif is_launcher(path) and is_venv(root := places.root_of(path)):
+        sight.script = sight.script or path
+        return [places.python_of(root), path, *words[1:]]
+    elif (start := _start(path)).startswith(NATIVE.magic):
         sight.paths, sight.title, sight.opaque = [path], path, path
     elif interpreter := _interpreter(start):
         sight.script = sight.script or path
@@ -79,12 +85,12 @@ def _is_managed(sight: Sight, path: str | None) -> bool:
     if not path:
         return True
     is_on_path = os.path.dirname(path) in os.get_exec_path(sight.environ)
-    return is_on_path and bool(_PYTHON.fullmatch(os.path.basename(path)))
+    return is_on_path and bool(_PYTHON.fullmatch(places.program_name(path)))
 
 
 def _python(sight: Sight, path: str) -> None:
     searched = interpreters.python_path(path, sight.environ, sight.folder)
-    root = interpreters.root_of(path)
+    root = places.root_of(path)
     sight.watched += [f"{root}/pyvenv.cfg", *interpreters.signs_of_packages(searched)]
     sight.paths = interpreters.package_folders(root, searched)
     sight.title = next(iter(sight.paths), path)
@@ -95,7 +101,7 @@ def _installer_of_python(sight: Sight, path: str) -> None:
     if sight.installer and (named := sight.installer.options.values(["--python"])):
         other = sight.absolute(named[-1])
         sight.paths = []
-        if python := sight.find(f"{other}/bin/python" if os.path.isdir(other) else other):
+        if python := sight.find(places.python_of(other) if os.path.isdir(other) else other):
             _python(sight, python)
 
 
@@ -124,7 +130,7 @@ def _launcher(
     sight: Sight, start: list[str], arguments: list[str], stack: ExitStack | None
 ) -> list[str] | None:
     """`start` is its program, or a Python with `-m` and its name."""
-    name, words = os.path.basename(start[-1]), [*start, *arguments]
+    name, words = places.program_name(start[-1]), [*start, *arguments]
     launcher, options = launchers()[name], Options()
     sight.is_local = True
     sight.is_remote |= launcher.remote

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from gpu_env.programs.commands.interpreters import root_of
 from gpu_env.programs.commands.sight import Sight
 from gpu_env.settings.trust import passes_over
+from gpu_env.system.native import places
 from gpu_env.system.projects import PYPROJECT, folders_upwards
 from gpu_env.system.venvs import active_venvs, is_venv, venv_in
 
@@ -22,8 +22,8 @@ def venvs_in_view(sight: Sight) -> list[str]:
     active = active_venvs(sight.environ)
     chosen = [venv for venv in active if not _is_conda_base(sight, venv)]
     projects = [project_venv(sight, start) for start in _starts(sight)]
-    python = sight.find("python3")
-    on_path = root_of(python) if python and is_venv(root_of(python)) else None
+    python = sight.find("python3") or sight.find("python")
+    on_path = places.root_of(python) if python and is_venv(places.root_of(python)) else None
     return [venv for venv in dict.fromkeys([*chosen, *projects, on_path, *active]) if venv]
 
 

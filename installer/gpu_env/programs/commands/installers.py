@@ -14,6 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from gpu_env.programs.commands.launchers import Launcher, Options
+from gpu_env.system.native import places
 
 _PIP = re.compile(r"pip[0-9.]*")
 _PYTHON = Launcher(valued=("-m", "-c", "-W", "-X"), splits=("-m", "-c"))
@@ -67,7 +68,7 @@ def of_python(python: str, arguments: list[str], folder: str) -> Installer | Non
     if options.has(_PYTHON.splits) or not rest:
         return None
     script = os.path.join(folder, rest[0])
-    if _PIP.fullmatch(os.path.basename(script)):
+    if _PIP.fullmatch(places.program_name(script)):
         return _read(Installer("pip", [python, script]), rest[1:], folder)
     if os.path.basename(script) == "setup.py" and set(rest) & set(_words("setup-verbs")):
         return Installer("setup.py", [python, script], trees=[os.path.dirname(script)])
@@ -103,7 +104,7 @@ def _add(installer: Installer, operand: str, folder: str) -> None:
         place = unquote(_FILE_URL.sub("", place))
     path = os.path.join(folder, place)
     # A bare word is a project's name, even where a folder has that name.
-    is_path = "/" in place or place.startswith(".")
+    is_path = "/" in place or os.sep in place or place.startswith(".")
     if is_path and any(os.path.isfile(f"{path}/{name}") for name in ("setup.py", "pyproject.toml")):
         installer.trees.append(os.path.realpath(path))
     elif place.endswith(".whl"):

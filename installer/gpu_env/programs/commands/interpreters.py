@@ -6,13 +6,17 @@ from collections.abc import Iterable, Mapping
 from glob import escape, glob
 
 from gpu_env.model.errors import GpuEnvError
+from gpu_env.model.prefix_paths import is_inside
 from gpu_env.system.commands import run_program
-from gpu_env.system.native import is_venv
+from gpu_env.system.native import places
+from gpu_env.system.venvs import is_venv
 
 _MARK = "gpu-env:"
 _ASK_PYTHON = (
-    "import site, sys; user = [site.USER_SITE] if site.ENABLE_USER_SITE else []; "
-    f"print(''.join('\\n{_MARK}' + p for p in sys.path + user if p))"
+    "import os, site, sys; user = [site.USER_SITE] if site.ENABLE_USER_SITE else []; "
+    f"text = ''.join('\\n{_MARK}' + p for p in sys.path + user if p); "
+    # Not in the code page of a pipe, which lacks most letters. Python 2 has bytes already.
+    "os.write(1, getattr(os, 'fsencode', str)(text))"
 )
 _R_USER = "file.path(path.expand(Sys.getenv('R_LIBS_USER')), '*')"
 _R_FOLDERS = f"c(.libPaths(), Sys.getenv('TORCH_HOME'), {_R_USER})"
@@ -22,11 +26,7 @@ _SECONDS = 120
 
 def python_folders(interpreter: str, environ: Mapping[str, str]) -> list[str]:
     """Its venv, and any other folder of packages that it sees."""
-    return package_folders(root_of(interpreter), python_path(interpreter, environ))
-
-
-def root_of(interpreter: str) -> str:
-    return os.path.dirname(os.path.realpath(os.path.dirname(interpreter)))
+    return package_folders(places.root_of(interpreter), python_path(interpreter, environ))
 
 
 def python_path(interpreter: str, environ: Mapping[str, str], cwd: str | None = None) -> list[str]:
@@ -37,19 +37,21 @@ def python_path(interpreter: str, environ: Mapping[str, str], cwd: str | None = 
 def package_folders(root: str, searched: Iterable[str]) -> list[str]:
     own = [root] if is_venv(root) else []
     folders = map(os.path.realpath, searched)
-    others = (folder for folder in folders if not (own and folder.startswith(f"{root}/")))
+    others = (folder for folder in folders if not (own and is_inside(folder, root)))
     return [*own, *dict.fromkeys(filter(_holds_packages, others))]
 
 
 def _holds_packages(folder: str) -> bool:
     return os.path.isdir(folder) and (
-        folder.endswith(SITE_NAMES) or bool(glob(f"{escape(folder)}/*.dist-info"))
+        folder.endswith(places.SITE_NAMES) or bool(glob(f"{escape(folder)}/*.dist-info"))
     )
 
 
 def signs_of_packages(searched: Iterable[str]) -> list[str]:
     """What changes when packages arrive. A program may write its results on PYTHONPATH."""
-    return [path if path.endswith(SITE_NAMES) else f"{path}/*.dist-info" for path in searched]
+    return [
+        path if path.endswith(places.SITE_NAMES) else f"{path}/*.dist-info" for path in searched
+    ]
 
 
 def r_folders(rscript: str, environ: Mapping[str, str]) -> list[str]:
@@ -69,4 +71,4 @@ def _ask(command: list[str], environ: Mapping[str, str], cwd: str | None) -> lis
             cause=done.err.strip()[-400:] or f"it failed, or gave no answer in {_SECONDS} s",
             hint="check that it starts without gpu-env",
         )
-    return re.findall(f"(?m)^{_MARK}(.+)", done.out)
+    return re.findall(f"(?m)^{_MARK}([^\\r\\n]+)", done.out)

@@ -85,7 +85,7 @@ def _in_its_stead(manager: Launcher, own: list[str], first: str) -> list[str]:
 
 def _with_hook(environ: dict[str, str]) -> dict[str, str]:
     others = [environ["PYTHONPATH"]] if environ.get("PYTHONPATH") else []
-    return environ | {"PYTHONPATH": ":".join([_HOOK, *others])}
+    return environ | {"PYTHONPATH": os.pathsep.join([_HOOK, *others])}
 
 
 def _without_selector(manager: Launcher, word: str) -> str:

@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import dataclass, field
-from itertools import dropwhile
+from itertools import dropwhile, product
 
+from gpu_env.model.prefix_paths import is_path
 from gpu_env.programs.commands.installers import Installer
+from gpu_env.system.native import places
 
 
 @dataclass
@@ -61,8 +63,8 @@ class Sight:
     def find(self, name: str) -> str | None:
         """The file that a command's name leads to."""
         folders = os.get_exec_path(self.environ) + (["."] if self.is_remote else [])
-        for folder in [""] if "/" in name else folders:
-            path = self.absolute(os.path.join(folder, name))
+        for folder, file in product([""] if is_path(name) else folders, places.spellings(name)):
+            path = self.absolute(os.path.join(folder, file))
             self.watched.append(path)
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 tidy = os.path.normpath(path)  # Wrong where `..` follows a link.

@@ -6,13 +6,14 @@ import re
 from contextlib import suppress
 from glob import escape, glob
 
+from gpu_env.model.opencl import THE_LOADER
 from gpu_env.model.program import SYSTEM_FOLDERS, Program
 from gpu_env.programs.files import Files
 from gpu_env.vendors.nvidia import sonames
 
 _STARTS_OTHERS = re.compile(r"f?exec[lv]\w{0,4}|posix_spawnp?|system|popen|dlm?open")
 _GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|util))\.so\.\d")
-_OPENCL = "libOpenCL"
+_OPENCL = THE_LOADER or "libOpenCL.so"
 
 
 def shows_cuda(program: Program) -> bool:
@@ -48,12 +49,12 @@ def uses_opencl(program: Program) -> bool:
     """Many a conda environment holds an OpenCL loader that nothing uses, so there it is no sign."""
     if program.form != "executable" and program.site_dirs:
         return _has(program, "pyopencl") and not _has(program, "gpu-env")
-    if any(link.name.startswith(_OPENCL) for _, link in program.links()):
+    if any(link.name.startswith(("libOpenCL", _OPENCL)) for _, link in program.links()):
         return True
     if program.form != "executable" or shows_cuda(program):
         return False
     others = (path for path in _own_files(program) if not path.startswith(SYSTEM_FOLDERS))
-    return any(holds_text(path, f"{_OPENCL}.so") for path in others)
+    return any(holds_text(path, _OPENCL) for path in others)
 
 
 def shares_pyopencl(program: Program) -> bool:

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from gpu_env.model.project import Project
+from gpu_env.model.systems import SYSTEM
 from gpu_env.model.versions import leading_numbers
 from gpu_env.programs import markers
 from gpu_env.programs.declared import entries
@@ -38,7 +39,7 @@ def public(versions: SpecifierSet) -> SpecifierSet:
     return SpecifierSet(",".join(str(specifier).partition("+")[0] for specifier in versions))
 
 
-def asked_on_linux(project: Project, machine: str) -> list[Asked]:
+def asked_here(project: Project, machine: str) -> list[Asked]:
     def by_name(
         rows: Iterable[_T], key: Callable[[_T], tuple[str, Marker | None]]
     ) -> dict[str, list[_T]]:
@@ -52,7 +53,7 @@ def asked_on_linux(project: Project, machine: str) -> list[Asked]:
             found[name] = next(filter(None, by_python), [])
         return found
 
-    pythons = [markers.on_linux(machine, minor) for minor in _minors(project)]
+    pythons = [markers.on(SYSTEM, machine, minor) for minor in _minors(project)]
     declared = by_name(project.requirements, lambda d: (d.requirement.name, d.requirement.marker))
     direct = by_name(project.direct, lambda d: (d.name or "", d.marker))
     locked = by_name(project.locked, lambda row: (row.name, row.marker))

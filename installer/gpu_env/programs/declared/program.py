@@ -11,7 +11,7 @@ from gpu_env.model.project import Project
 from gpu_env.model.wording import listed
 from gpu_env.programs import metadata
 from gpu_env.programs.code import code_of
-from gpu_env.programs.declared.asked import Asked, asked_on_linux
+from gpu_env.programs.declared.asked import Asked, asked_here
 from gpu_env.programs.declared.choice import framework_for, unknown
 from gpu_env.programs.declared.conda_program import conda_frameworks, conda_needs, conda_packages
 from gpu_env.programs.declared.files import read_project
@@ -25,7 +25,7 @@ def read_program(path: str, machine: str) -> Program:
     if project.gpu_extras:
         names = listed(extra.name for extra in project.gpu_extras)
         raise unknown(path, f"that depends on the choice among its extras {names}")
-    asked = asked_on_linux(project, machine)
+    asked = asked_here(project, machine)
     named = [
         (a.name, Requirement(f"{a.name}[{','.join(a.extras)}]{a.versions}"), True) for a in asked
     ]

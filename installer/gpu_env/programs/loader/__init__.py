@@ -1,1 +1,1 @@
-"""What glibc's dynamic loader would do with a program."""
+"""What the dynamic loader, glibc's or Windows', would do with a program."""

@@ -1,4 +1,4 @@
-"""Where glibc's loader looks on this host, whichever program it loads."""
+"""Where the loader looks on this host, whichever program it loads."""
 
 import os
 import re
@@ -6,6 +6,9 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gpu_env.model.prefix_paths import slashed
+from gpu_env.model.program import SYSTEM_FOLDERS
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
 from gpu_env.model.versions import numbers
 from gpu_env.system import machine
 
@@ -29,6 +32,12 @@ class LoaderPaths:
     processor: str
     subfolders: tuple[str, ...] = ()
     """Those that the loader tries before each folder itself, whatever the processor can do."""
+    toolkit: str | None = None
+    """On Windows, CUDA_PATH."""
+
+    @property
+    def folders(self) -> list[str]:
+        return list(filter(None, self.library_path.split(os.pathsep)))
 
     @property
     def machine(self) -> str:
@@ -37,6 +46,22 @@ class LoaderPaths:
 
 
 def read_loader_paths(environ: Mapping[str, str], cache: str = CACHE) -> LoaderPaths:
+    return {LINUX: _of_glibc, WINDOWS: _of_windows}[SYSTEM](environ, cache)
+
+
+def _of_windows(environ: Mapping[str, str], _: str) -> LoaderPaths:
+    return LoaderPaths(
+        library_path=slashed(environ.get("PATH", "")).replace('"', ""),
+        preloads=(),
+        cache={},
+        defaults=(f"{SYSTEM_FOLDERS[0]}System32", SYSTEM_FOLDERS[0].rstrip("/")),
+        lib="",
+        processor=machine.processor(),
+        toolkit=environ.get("CUDA_PATH"),
+    )
+
+
+def _of_glibc(environ: Mapping[str, str], cache: str) -> LoaderPaths:
     processor = machine.processor()
     multiarch = f"lib/{processor}-linux-gnu"
     is_debian = os.path.isdir(f"/usr/{multiarch}")

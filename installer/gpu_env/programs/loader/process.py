@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gpu_env.model.program import Copy, Dependency, How, Rival, Rule, UnreadableFile
+from gpu_env.model.program import OWN_RULES, Copy, Dependency, How, Rival, Rule, UnreadableFile
 from gpu_env.programs.elf import Elf
 from gpu_env.programs.files import Refused
 from gpu_env.programs.loader.search import Mapped, Search
@@ -101,7 +101,7 @@ class Process:
         is_own = dict.fromkeys(self._own.rivals(link.name, winner), True)
         for candidate in self._search.candidates(link.name, requester):
             if copy := self._files.copy(candidate.path):
-                is_own.setdefault(copy, candidate.rule in ("RPATH", "RUNPATH"))
+                is_own.setdefault(copy, candidate.rule in OWN_RULES)
         losers = [copy for copy in is_own if copy.real != winner.real]
         own_won = any(own for copy, own in is_own.items() if copy not in losers)
         rivals = [

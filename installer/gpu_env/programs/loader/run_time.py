@@ -44,7 +44,7 @@ class RunTime:
             for name, part in self._named(file)
             if part.component == whole.component
             and part.stem not in (whole.stem, whole.component)
-            and (part.version or whole.version)
+            and (part.version or (whole.version and not part.dll))
             and name not in file.elf.needed
         ]
 

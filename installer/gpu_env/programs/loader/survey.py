@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gpu_env.model.program import Load
+from gpu_env.model.prefix_paths import slashed
+from gpu_env.model.program import OWN_RULES, Load
 from gpu_env.programs.elf import Elf
 from gpu_env.programs.loader.process import OwnCopies, Process
 from gpu_env.programs.loader.run_time import RunTime
@@ -31,7 +32,7 @@ class Survey:
         loads: list[Load] = []
         reached: set[str] = set()
         for path in sorted(elves, key=lambda path: os.path.basename(path) in needed):
-            if (real := os.path.realpath(path)) not in reached:
+            if (real := slashed(os.path.realpath(path))) not in reached:
                 loads.append(load := self._load(path, elves[path], {}))
                 reached |= {real, *(link.found.real for link in load.links if link.found)}
         spares = self._spares(loads)
@@ -46,9 +47,16 @@ class Survey:
         from_wheels = {copy.name: copy.path for copy in self.own.all if "/nvidia/" in copy.path}
         for package in self.loaders:
             spares[package] = dict(from_wheels)
+        dlls = {path: own for path, own in self.packages.items() if own and path.endswith(".dll")}
+        # A package adds its own folders as it is imported, and PyTorch's come before its users.
+        shared = {os.path.basename(path): path for path in dlls if dlls[path] == "torch"}
+        for package in self.loaders if shared else ():
+            spares[package] |= shared
+        for path, package in dlls.items():
+            spares[package][os.path.basename(path)] = path
         for load in loads:
             for link in load.links:
-                if link.found and link.rule in ("RPATH", "RUNPATH"):
+                if link.found and link.rule in OWN_RULES:
                     spares[self.packages.get(load.root)].setdefault(link.name, link.found.path)
         return spares
 
@@ -56,7 +64,7 @@ class Survey:
         if elf.executable:
             # A package's own program inherits the link's variables from the Python that starts it.
             search = self.search if self.packages.get(path) else replace(self.search, linked=None)
-            root = Mapped(path, elf, os.path.dirname(os.path.realpath(path)))
+            root = Mapped(path, elf, slashed(os.path.dirname(os.path.realpath(path))))
         else:
             search = replace(self.search, spare=spare)
             root = Mapped(path, elf, os.path.dirname(path), self.python)
@@ -68,6 +76,9 @@ class Survey:
 def _could_use(load: Load, spare: Mapping[str, str]) -> bool:
     return any(
         link.name in spare
-        and (not link.found or (link.rule in ("cache", "default") and sonames.parse(link.name)))
+        and (
+            not link.found
+            or (link.rule in ("cache", "default", "PATH") and sonames.parse(link.name))
+        )
         for link in load.links
     )

@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from gpu_env.model.systems import WINDOWS
 from gpu_env.programs.packages.table import Package, package_named
 
 
@@ -31,6 +32,11 @@ def known_cuda(project: str, version: str) -> tuple[str | None, str | None]:
         if "versions" in row and is_among(version, row):
             return row["cuda"], row.get("cudnn")
     return None, None
+
+
+def stays_on_cpu(package: Package, version: str, system: str) -> bool:
+    """Whether its build for this system has no CUDA, whatever that for Linux has."""
+    return system == WINDOWS and not is_among(version, {"versions": package.gpu_on_windows})
 
 
 def labelled_cuda(text: str) -> str | None:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from gpu_env.model.program import Distribution, Framework
+from gpu_env.model.systems import SYSTEM
 from gpu_env.model.versions import major
 from gpu_env.programs.packages.builds import published
-from gpu_env.programs.packages.facts import labelled_cuda
+from gpu_env.programs.packages.facts import labelled_cuda, stays_on_cpu
 from gpu_env.programs.packages.table import Package, packages
 from gpu_env.programs.python import head
 
@@ -31,6 +32,8 @@ def _identify(
     installed: Mapping[str, Distribution],
     found: Mapping[str, Framework],
 ) -> Framework:
+    if stays_on_cpu(package, own.version, SYSTEM):
+        return Framework(package.name, own, False)
     if package.follows:
         leader = found.get(package.follows)
         return Framework(package.name, own, True, leader.cuda if leader else None)

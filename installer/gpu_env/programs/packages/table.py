@@ -11,7 +11,7 @@ import tomli
 
 FOLDER = Path(__file__).parent
 Rows = Sequence[Mapping[str, Any]]
-TORCH_LIBRARY = re.compile(r"lib(c10|torch)(_\w+)?\.so")
+TORCH_LIBRARY = re.compile(r"lib(c10|torch)(_\w+)?\.so|(c10|torch)(_\w+)?\.dll")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Package:
     """The spec of conda-forge's build for the GPU."""
     since: str = "0"
     platforms: Sequence[str] = ("linux-x86_64", "linux-aarch64")
+    gpu_on_windows: str = ">=0"
+    """The versions whose builds for Windows use the GPU."""
+    instead_on_windows: str | None = None
+    """What to do, where that leaves out the newest."""
     modules: Sequence[str] = ()
     """Its entries in site-packages."""
     version_file: str | None = None

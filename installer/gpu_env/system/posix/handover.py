@@ -11,8 +11,6 @@ else:
     import _signal as signal  # The same calls, without the cost of importing enum.
 
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish")
-LIBRARY_PATH = "LD_LIBRARY_PATH"
-"""The variable that lists where libraries are looked for."""
 SHELL_SYNTAX = "sh -c '...'"
 NO_PROGRAM_HINT = "a script needs a first line such as `#!/bin/sh`; a binary must suit this CPU"
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)

@@ -61,6 +61,16 @@ def python_of(venv: str | os.PathLike[str]) -> str:
     return os.path.join(venv, SCRIPTS, "python")
 
 
+def root_of(python: str) -> str:
+    """The reverse of `python_of`."""
+    return os.path.dirname(os.path.realpath(os.path.dirname(python)))
+
+
+def spellings(program: str) -> list[str]:
+    """The files that a program's name may stand for."""
+    return [program]
+
+
 def site_candidates(root: str) -> list[str]:
     return [
         f"{root}/{lib}/{version}/{name}"

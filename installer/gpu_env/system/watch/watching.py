@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -58,13 +57,6 @@ def run_watched(
             signals.forward_until_end(job, relay.copy_window_size)
         output = relay.output()
     return Ending(job.returncode, output, -job.returncode in signals.received)
-
-
-def run_beside(command: Sequence[str]) -> int:
-    """Run it with its output on our standard error."""
-    return subprocess.run(
-        command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False
-    ).returncode
 
 
 def _inherited_descriptors() -> set[int]:

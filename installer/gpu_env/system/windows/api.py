@@ -2,10 +2,7 @@
 
 import ctypes
 import functools
-import sys
 from typing import Any
-
-assert sys.platform == "win32"
 
 _TYPES: dict[str, Any] = {
     "p": ctypes.c_void_p,  # Handles too.

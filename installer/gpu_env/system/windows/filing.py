@@ -6,7 +6,6 @@ We set no rights. A read-only file could not be deleted, and all its hard links 
 import ctypes
 import msvcrt
 import os
-import sys
 import tempfile
 import threading
 from pathlib import Path
@@ -15,8 +14,6 @@ from typing import BinaryIO
 from gpu_env.system.windows import api
 from gpu_env.system.windows.link_files import LINK_HEAD
 from gpu_env.system.windows.link_files import patiently as patiently
-
-assert sys.platform == "win32"
 
 HAS_LINKS = False
 KEEPS_LOADED_FILES = True

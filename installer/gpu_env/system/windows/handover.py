@@ -2,19 +2,16 @@
 
 import errno
 import os
-import sys
 
-from gpu_env.system.windows.places import PROGRAM_ENDINGS
+from gpu_env.system.windows.places import spellings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import NoReturn
 
-assert sys.platform == "win32"
 
 SHELLS = ("cmd", "powershell", "pwsh", "bash", "sh")
-LIBRARY_PATH = "PATH"
 SHELL_SYNTAX = "cmd /c ..."
 NO_PROGRAM_HINT = "name a script's interpreter before it, as in `python train.py`"
 _NO_DIALOGS = 0x8003
@@ -40,8 +37,7 @@ def which(name: str, environ: "Mapping[str, str]") -> str | None:
     """As in PowerShell, a bare name is not looked for in the working folder."""
     listed = (folder.strip('"') for folder in environ.get("PATH", "").split(";"))
     folders = [""] if os.path.dirname(name) else list(filter(None, listed))
-    endings = [""] if name.lower().endswith(PROGRAM_ENDINGS) else PROGRAM_ENDINGS
-    paths = (os.path.join(folder, name + ending) for folder in folders for ending in endings)
+    paths = (os.path.join(folder, file) for folder in folders for file in spellings(name))
     return next(map(os.path.normpath, filter(os.path.isfile, paths)), None)
 
 

@@ -2,11 +2,8 @@
 
 import ctypes
 import subprocess
-import sys
 
 from gpu_env.system.windows import api
-
-assert sys.platform == "win32"
 
 _EXTENDED_LIMITS, _FLAGS_AT, _LIMITS_WORDS = 9, 4, 36
 _MAY_LEAVE, _CHILDREN_LEAVE, _ENDS_WITH_US = 0x800, 0x1000, 0x2000

@@ -2,12 +2,9 @@
 
 import ctypes
 import os
-import sys
 from collections.abc import Mapping
 
 from gpu_env.system.windows import api
-
-assert sys.platform == "win32"
 
 _BESIDE_IT_FIRST = 8  # LOAD_WITH_ALTERED_SEARCH_PATH
 _FROM_THE_SYSTEM = ("api-ms-", "ext-ms-")

@@ -1,9 +1,6 @@
 """Who owns a file. `run` imports this module, so it must stay quick to import."""
 
 import os
-import sys
-
-assert sys.platform == "win32"
 
 _FILE, _OWNER = 1, 1  # SE_FILE_OBJECT and OWNER_SECURITY_INFORMATION
 _OWN_TOKEN, _TOKEN_USER = -4, 1

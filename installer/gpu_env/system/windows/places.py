@@ -53,6 +53,16 @@ def python_of(venv: str | os.PathLike[str]) -> str:
     return os.path.join(venv, "" if is_conda else SCRIPTS, "python.exe")
 
 
+def root_of(python: str) -> str:
+    folder = os.path.realpath(os.path.dirname(python))
+    return os.path.dirname(folder) if os.path.basename(folder).title() == SCRIPTS else folder
+
+
+def spellings(program: str) -> list[str]:
+    is_whole = program.lower().endswith(PROGRAM_ENDINGS)
+    return [program] if is_whole else [program + ending for ending in PROGRAM_ENDINGS]
+
+
 def site_candidates(root: str) -> list[str]:
     return [os.path.join(root, "Lib", "site-packages")]
 

@@ -9,8 +9,6 @@ from contextlib import suppress
 
 from gpu_env.system.windows import api
 
-assert sys.platform == "win32"
-
 _MAY_READ = 0x410  # PROCESS_QUERY_INFORMATION and PROCESS_VM_READ
 _MOST_MODULES, _OF_ANY_WIDTH = 4096, 3
 

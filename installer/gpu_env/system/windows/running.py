@@ -13,8 +13,6 @@ from typing import IO
 from gpu_env.system.windows.handover import command_line
 from gpu_env.system.windows.jobs import Job
 
-assert sys.platform == "win32"
-
 _CLEANING = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], True)"
 CLEANER = (sys.executable, "-I", "-S", "-c", _CLEANING)
 _POLL_SECONDS = 0.1

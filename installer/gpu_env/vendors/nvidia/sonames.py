@@ -1,6 +1,7 @@
 """What the name of one of NVIDIA's libraries says: its component, and which CUDA it is from."""
 
 import functools
+import ntpath
 import re
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ class Soname:
     version: tuple[int, ...]
     hashed: bool
     """Whether a bundler renamed it, as in libcudart-e409450e.so.11.0."""
+    dll: str | None = None
+    """Its file's name, on Windows."""
 
     @property
     def major(self) -> int | None:
@@ -28,6 +31,10 @@ class Soname:
     @property
     def plain(self) -> str:
         """The name under which NVIDIA's wheels hold it."""
+        return self.dll or self._on_linux
+
+    @property
+    def _on_linux(self) -> str:
         if self.major is None:
             return f"lib{self.stem}.so"
         row = COMPONENTS[self.component]
@@ -40,7 +47,7 @@ class Soname:
         row = COMPONENTS[self.component]
         usual = row.long_sonames.get((self.stem, self.major or 0))
         is_long = row.has_minor_in_soname and len(self.version) == 2
-        return is_long and not self.plain.endswith(f".so.{usual}")
+        return is_long and not self._on_linux.endswith(f".so.{usual}")
 
     @property
     def cuda_majors(self) -> tuple[int, ...]:
@@ -57,6 +64,9 @@ class Soname:
 @functools.cache
 def parse(name: str) -> Soname | None:
     """Read a file name or a path. None where it is not a library of the toolkit or of cuDNN."""
+    if name[-4:].lower() == ".dll":
+        file = ntpath.basename(name)
+        return parse_dll(file) or _parse_bare_dll(file)
     match = _NAME.fullmatch(name.rpartition("/")[2])
     if not (match and re.match(LIBRARY_STARTS, match["stem"])):
         return None
@@ -75,8 +85,15 @@ def parse_dll(name: str) -> Soname | None:
     version = tuple(int(number) for number in match.group("major", "minor") if number)
     for component, row in WITH_LIBRARIES.items():
         if start := re.fullmatch(row.dll.format(f"(?P<stem>{row.stems})"), match["start"]):
-            return Soname(start["stem"], component, version, hashed=False)
+            # From CUDA 12 on, nvrtc64_120_0.dll serves every release of its major.
+            is_of_major = name.lower().endswith("0_0.dll") and version >= (12,)
+            return Soname(start["stem"], component, version[: 1 if is_of_major else 2], False, name)
     return None
+
+
+def _parse_bare_dll(name: str) -> Soname | None:
+    rows = (row for row in WITH_LIBRARIES.values() if re.fullmatch(row.stems, name[:-4]))
+    return next((Soname(name[:-4], row.name, (), False, name) for row in rows), None)
 
 
 def component_of(name: str) -> str | None:
