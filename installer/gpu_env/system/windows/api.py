@@ -8,7 +8,6 @@ _TYPES: dict[str, Any] = {
     "p": ctypes.c_void_p,  # Handles too.
     "s": ctypes.c_wchar_p,
     "u": ctypes.c_uint32,  # BOOL too.
-    "b": ctypes.c_ubyte,
 }
 # By library, the result and then the parameters.
 _FUNCTIONS = {
@@ -35,7 +34,6 @@ _FUNCTIONS = {
         "GetTokenInformation": "u pupup",
         "LookupAccountSidW": "u spppppp",
     },
-    "ntdll": {"RtlAreLongPathsEnabled": "b"},
 }
 INVALID_HANDLE = ctypes.c_void_p(-1).value
 LONGEST_PATH = 32_767

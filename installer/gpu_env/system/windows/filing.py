@@ -4,10 +4,13 @@ We set no rights. A read-only file could not be deleted, and all its hard links 
 """
 
 import ctypes
+import functools
 import msvcrt
 import os
 import tempfile
 import threading
+import winreg
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +27,7 @@ _OPEN_EXISTING, _OPEN_ALWAYS = 3, 4
 _SHARING_VIOLATION = 32
 _SET_SPARSE = 0x900C4
 _SHORT_PATH = 259
+_FILE_SYSTEM = r"SYSTEM\CurrentControlSet\Control\FileSystem"
 _seeking = threading.Lock()
 
 
@@ -112,9 +116,13 @@ def temporary_folders() -> list[str]:
     return [tempfile.gettempdir()]
 
 
+@functools.cache
 def longest_path() -> int:
     """Only an administrator can switch long paths on."""
-    return api.LONGEST_PATH if api.call("RtlAreLongPathsEnabled") else _SHORT_PATH
+    with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, _FILE_SYSTEM) as key:
+        if winreg.QueryValueEx(key, "LongPathsEnabled")[0]:
+            return api.LONGEST_PATH
+    return _SHORT_PATH
 
 
 def make_link(link: Path, target: str | Path) -> None:
