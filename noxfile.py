@@ -41,6 +41,13 @@ def slow(session: nox.Session) -> None:
 
 
 @nox.session
+def platforms(session: nox.Session) -> None:
+    """As root on Debian, set up what tests other systems: `wine`, `powershell` or `arm`."""
+    install(session)
+    session.run("python", "-m", "tools.platforms", *session.posargs)
+
+
+@nox.session
 def kinds(session: nox.Session) -> None:
     """Install, check and remove every Linux x86-64 kind, with each cuDNN candidate."""
     install(session)

@@ -11,6 +11,7 @@ from gpu_env.doctor.diagnoses.evidence import Machine, Module, Tools
 from gpu_env.host import kernel, pci
 from gpu_env.programs.compilers import PIECES
 from gpu_env.system.commands import find_program, run_program
+from gpu_env.system.native import places
 from gpu_env.toolchain.host_gcc import this_builder
 from gpu_env.vendors.nvidia import driver_files, jetson
 
@@ -72,7 +73,7 @@ def read_tools(environ: Mapping[str, str]) -> Tools:
 
 def toolkit_pieces(folder: str) -> frozenset[str]:
     """`folder` is a toolkit, a conda environment, or the `nvidia` folder that wheels share."""
-    roots = [escape(folder) + rest for rest in ("", "/targets/*")]
+    roots = [escape(places.contents(folder)) + rest for rest in ("", "/targets/*")]
     roots += [f"{escape(folder)}/*"] if folder.endswith("/nvidia") else []
     return frozenset(
         piece for piece, path in PIECES.items() if any(glob(f"{root}/{path}") for root in roots)

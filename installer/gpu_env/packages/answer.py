@@ -232,6 +232,7 @@ def _refusal(
     if holder := _holder(culprit.name, free.releases, asked, near.lines if near else ()):
         cause += f"; {holder} requires it"
     hint = f"no set near these was found: loosen the pins around {culprit.name}, or leave it out"
+    hint = misfits[0].hint or hint
     return Refusal(message, cause=cause, hint=_hint(near, free.platform) if near else hint)
 
 

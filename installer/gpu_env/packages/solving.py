@@ -87,7 +87,8 @@ class Solver:
             device = {"cpu": "the CPU alone", "rocm": "ROCm", "cuda": "CUDA"}[torch.build.device]
             if self._is_pypis_for_windows(torch, solution.platform):
                 text = f"{torch}, as every PyTorch for Windows on PyPI, is built for {device}"
-                return [Misfit(torch, f"{text}; only PyTorch's own index has others", bound="<0")]
+                hint = "its builds for CUDA are on PyTorch's index: allow it, or a mirror, with "
+                return [Misfit(torch, text, bound="<0", hint=f"{hint}--torch-index")]
             return [Misfit(torch, f"{torch} is built for {device}"), *found]
         return found if wanted == "rocm" else found or judge.of_nvidia(solution.releases, toolkits)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 PIECES = {
     "libdevice": "nvvm/libdevice/libdevice*.bc",
-    "ptxas": "bin/ptxas",
+    "ptxas": "bin/ptxas*",
     "headers": "include/cuda_fp16.h",
 }
 """Where each lies in a toolkit's folder, or in the folder of one of NVIDIA's wheels."""

@@ -1,6 +1,7 @@
 """Inspecting an executable, a library, a wheel or a folder. Nothing of it is ever run."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -36,6 +37,8 @@ from gpu_env.system.projects import PROJECT_FILES
 from gpu_env.vendors.nvidia import sonames
 
 _BESIDE = "$ORIGIN:$ORIGIN/lib:$ORIGIN/../lib"
+_KEPT_ON_WINDOWS = re.compile("/(nvidia|torch|Library)/")
+"""Any other package loads its own DLLs by their paths, and lends them to none."""
 _WHAT = (
     "name an executable, a shared library, a wheel, a venv, a conda environment, a folder or a "
     "requirements file"
@@ -141,7 +144,8 @@ def _survey(
     linked = venv.linked if follow_link else None
     run_time = RunTime(files, elves, unversioned=form in ("executable", "library") or not site_dirs)
     if site_dirs and form != "executable":
-        search = replace(search, kept={copy.name: copy.path for copy in reversed(copies)})
+        kept = [copy for copy in copies if SYSTEM == LINUX or _KEPT_ON_WINDOWS.search(copy.path)]
+        search = replace(search, kept={copy.name: copy.path for copy in reversed(kept)})
     survey = Survey(
         replace(search, linked=Linked(slashed(places.contents(linked)), site_dirs[0]))
         if linked

@@ -25,6 +25,8 @@ class Misfit:
     """Whether a later release may fit, and not an earlier one."""
     bound: str = ""
     """The versions that may fit, where more is known than that."""
+    hint: str = ""
+    """What to do, where no other version helps."""
 
     @property
     def constraint(self) -> str:

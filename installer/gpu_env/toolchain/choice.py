@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpu_env.model.host import Host
 from gpu_env.model.plan import Plan
+from gpu_env.model.systems import has
 from gpu_env.model.versions import major, numbers
 from gpu_env.model.wording import listed
 from gpu_env.vendors.nvidia import static
@@ -75,7 +76,12 @@ def cautions(plan: Plan, asked: Collection[str], offered: Collection[str]) -> It
     if not plan.cuda:
         return
     compiler = plan.wheel("compiler")
-    if "nvcc" in asked and not compiler and major(plan.cuda) < FIRST_WHEEL_WITH_NVCC:
+    if (
+        "nvcc" in asked
+        and has("compiler")
+        and not compiler
+        and major(plan.cuda) < FIRST_WHEEL_WITH_NVCC
+    ):
         where = "" if "compiler" in offered else ", in a kind that offers it"
         yield (
             f"the nvcc wheel of {plan.kind} holds ptxas and libdevice, but no nvcc: "

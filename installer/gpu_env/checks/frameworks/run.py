@@ -19,6 +19,7 @@ from gpu_env.host.driver import TIMEOUT_VARIABLE, driver_timeout
 from gpu_env.model.finding import Finding
 from gpu_env.model.program import Framework
 from gpu_env.model.steps import Remedy, Say, lead, ours
+from gpu_env.model.systems import has
 from gpu_env.model.versions import major
 from gpu_env.model.wording import listed
 from gpu_env.programs.packages.r_torch import R_TORCH
@@ -47,7 +48,8 @@ class Interpreter:
 
 def check_framework(framework: Framework, interpreter: Interpreter) -> Finding:
     id, title = framework.name, str(framework.distribution)
-    fix: Remedy = f"`gpu-env doctor --run -- {interpreter.path} …` names the cause"
+    words = f"--run -- {interpreter.path} …" if has("doctor --run") else interpreter.path
+    fix: Remedy = f"`gpu-env doctor {words}` names the cause"
     if framework.on_gpu is False:
         fix = (*ours("advise", id), Say("install the build for the GPU that it names"))
     elif framework.on_gpu and not interpreter.has_gpu:

@@ -49,6 +49,8 @@ def tags(evidence: Evidence, message: Message | None = None) -> set[str]:
     found |= {"conda"} if python.conda else set()
     if python.on_windows:
         found.add("windows")
+    if "windows" in found and SYSTEM != WINDOWS:
+        found.add("elsewhere")
     return found - {"wsl", "wsl1", "container", "slurm"} if "windows" in found else found
 
 
@@ -86,13 +88,9 @@ def interpreter(evidence: Evidence, program: Program | None = None) -> Interpret
     return named or Interpreter(on_windows=SYSTEM == WINDOWS or evidence.origin.shows("windows"))
 
 
-def is_of_another_system(evidence: Evidence) -> bool:
-    return ("windows" in tags(evidence)) != (SYSTEM == WINDOWS)
-
-
 def shell(evidence: Evidence) -> str | None:
     """That of a log from Windows, where it is read on Linux."""
-    if SYSTEM == WINDOWS or "windows" not in tags(evidence):
+    if "elsewhere" not in tags(evidence):
         return None
     return "powershell" if evidence.origin.shows("powershell") else "cmd"
 

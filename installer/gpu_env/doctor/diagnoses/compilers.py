@@ -8,12 +8,13 @@ from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.model.finding import Finding
 from gpu_env.model.program import Program
 from gpu_env.model.steps import Set, Steps, can_be_pasted
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS, has
 from gpu_env.model.wording import listed
 from gpu_env.programs.compilers import COMPILERS, Compiler, compilers_among
 from gpu_env.toolchain.choice import why_gcc
 
 ID = "compiler-data-missing"
-_SYSTEM_TOOLKIT = "/usr/local/cuda"
+_SYSTEM_TOOLKITS = {LINUX: ["/usr/local/cuda"], WINDOWS: []}[SYSTEM]
 _DATA_DIR = re.compile(r"""--xla_gpu_cuda_data_dir=(?:"([^"]*)"|'([^']*)'|(\S+))""")
 
 
@@ -32,7 +33,7 @@ def own_toolkits(program: Program) -> list[str]:
 
 def toolkit_folders(environ: Mapping[str, str], programs: tuple[Program, ...]) -> set[str]:
     own = (folder for program in programs for folder in own_toolkits(program))
-    return {_SYSTEM_TOOLKIT, *named_toolkits(environ).values(), *own}
+    return {*_SYSTEM_TOOLKITS, *named_toolkits(environ).values(), *own}
 
 
 def with_nvcc(evidence: Evidence, program: Program) -> Steps:
@@ -68,7 +69,7 @@ def lacking_pieces(evidence: Evidence) -> Iterator[Finding]:
 
 
 def unfit_gcc(evidence: Evidence) -> Iterator[Finding]:
-    tools = evidence.tools
+    tools = evidence.tools if has("compiler") else None
     if tools and tools.nvcc_cuda and (why := why_gcc(tools.nvcc_cuda, [], tools.builder)):
         fix = toolkit_fixes.compiler(evidence, evidence.host, tools.nvcc_cuda, ["gcc"])
         yield Finding("host-compiler", "warn", f"{tools.nvcc} cannot build: {why}", fix)
@@ -80,4 +81,4 @@ DIAGNOSES = (misled_xla, lacking_pieces, unfit_gcc)
 def _folders(evidence: Evidence, program: Program, compiler: Compiler) -> list[str]:
     named = named_toolkits(evidence.environ)
     told = [named[variable] for variable in compiler.variables if variable in named]
-    return [*own_toolkits(program), *(told[:1] or [_SYSTEM_TOOLKIT])]
+    return [*own_toolkits(program), *(told[:1] or _SYSTEM_TOOLKITS)]

@@ -142,7 +142,7 @@ def _serving(
     others = {}
     for name, plan in evidence.plans.items():
         prefix = evidence.environments[name]
-        is_at_fault = prefix in in_use or any(is_inside(path, prefix) for path in blamed)
+        is_at_fault = any(is_inside(path, prefix) for path in filter(None, (*in_use, *blamed)))
         # Where one failure is all that is known, a small environment would fail at the next.
         is_enough = is_whole or {wheel.component for wheel in plan.wheels} >= set(plan.usual)
         if is_enough and not is_at_fault and needs.aliases.keys() <= plan.aliases.keys():

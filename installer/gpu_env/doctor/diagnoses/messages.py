@@ -12,10 +12,14 @@ from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.logs import Log, Message
 from gpu_env.doctor.messages.table import Cause, causes
 from gpu_env.model.finding import Finding
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
 
 BUG = "program-bug"
 OF_THE_PROGRAM = (BUG, "data-invalid")
-_WATCH = "run `gpu-env doctor --run -- COMMAND`, with the job's modules loaded"
+_WATCH = {
+    LINUX: "run `gpu-env doctor --run -- COMMAND`, with the job's modules loaded",
+    WINDOWS: "name the program or its venv, as in `gpu-env doctor PATH`",
+}[SYSTEM]
 _MEND = "mend the program or its input: the traceback shows where"
 # A driver that does not start shows as any of these.
 _OF_THE_DRIVER = ("driver-", "gpu-hidden", "log")
@@ -49,9 +53,7 @@ def explain(
     faults = [f for f in seen if f.status == "fail" and not driver.is_symptom(evidence, f)]
     # The table has the more telling ones first.
     in_order = sorted(log.messages, key=lambda message: message.meaning.place)
-    is_elsewhere = circumstances.is_of_another_system(evidence) or "rocm" in circumstances.tags(
-        evidence
-    )
+    is_elsewhere = not circumstances.tags(evidence).isdisjoint(("elsewhere", "rocm"))
     of_driver = [] if is_elsewhere else [found.id for found in driver.first_cause(evidence)]
     readings = [_read(evidence, message, faults, of_driver) for message in in_order]
     readings = [reading for reading in readings if not _is_refuted(log, reading, readings)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gpu_env.doctor.diagnoses import environment_fixes, package_fixes
 from gpu_env.doctor.diagnoses.evidence import Clash, Evidence
 from gpu_env.model.finding import Finding, Status
+from gpu_env.model.prefix_paths import is_inside
 from gpu_env.model.program import Distribution, Framework, Program
 from gpu_env.model.steps import say
 from gpu_env.model.versions import major, numbers
@@ -183,7 +184,11 @@ def unnamed_needs(evidence: Evidence) -> Iterator[Finding]:
         if any(not link.found and link.how == "needed" for link in links):
             continue  # That finding's fix serves the whole program.
         named = {library.component for link in links if (library := sonames.parse(link.name))}
-        linked = [copy for copy in evidence.copies if copy.folder == f"{program.linked}/lib"]
+        linked = [
+            copy
+            for copy in evidence.copies
+            if program.linked and is_inside(copy.path, program.linked)
+        ]
         found = signs.Brought(Program(program.path, "folder", copies=(*evidence.reached, *linked)))
         lacking = [
             need

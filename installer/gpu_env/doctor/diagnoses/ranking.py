@@ -25,12 +25,11 @@ from gpu_env.doctor.diagnoses import (
 from gpu_env.doctor.diagnoses.evidence import Evidence
 from gpu_env.doctor.diagnoses.phrases import printable
 from gpu_env.model.finding import GRAVITY, Finding
-from gpu_env.model.systems import SYSTEM, WINDOWS
 
 _OF_WHAT_IS_THERE = (shadowed, outdated, packages)
 _OF_THE_REST = (driver, compat, fit, programs, compilers)
 _OF_OUR_KINDS = ("driver-too-old", "host-unsupported")
-_NOT_OF_THIS_DRIVER = (*({WINDOWS} - {SYSTEM}), "rocm", "radeon", "opencl", "amd")
+_NOT_OF_THIS_DRIVER = ("elsewhere", "rocm", "radeon", "opencl", "amd")
 _CAUSES_FIRST = (
     "program",
     "host",

@@ -95,9 +95,7 @@ class PowerShell(ChangingShell):
 
     def helpers(self) -> list[str]:
         undo = f"& {self._text(sys.executable)} -P -m gpu_env activate --undo --shell powershell"
-        return [
-            f"function global:gpu_env_deactivate {{ {undo} | Out-String | Invoke-Expression }};"
-        ]
+        return [f"function global:gpu_env_deactivate {{ {undo} | Out-String | Invoke-Expression }}"]
 
 
 class Cmd(ChangingShell):
