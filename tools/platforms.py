@@ -3,7 +3,6 @@
 All of it goes in TEST_PLATFORMS, by default `~/.cache/gpu-env/platforms`.
 """
 
-import asyncio
 import io
 import os
 import shutil
@@ -14,7 +13,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import rattler
 from uv import find_uv_bin
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -52,29 +50,10 @@ def is_ready(name: str) -> bool:
 
 
 def _conda(prefix: Path, platform: str, *specs: str) -> None:
-    async def make() -> None:
-        system = [
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "0")
-            for name, version in _VIRTUAL_PACKAGES[platform.partition("-")[0]]
-        ]
-        records = await rattler.solve(
-            ["conda-forge"],
-            specs,
-            platforms=[platform, "noarch"],
-            virtual_packages=system,  # type: ignore[list-item]
-        )
-        await rattler.install(
-            records, prefix, platform=rattler.Platform(platform), show_progress=False
-        )  # type: ignore[arg-type]
-
     shutil.rmtree(prefix, ignore_errors=True)
-    asyncio.run(make())
-
-
-_VIRTUAL_PACKAGES = {
-    "win": [("__win", "10")],
-    "linux": [("__unix", "0"), ("__linux", "5"), ("__glibc", "2.28")],
-}
+    command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
+    command += ["--platform", platform, "--channel", "conda-forge", "--override-channels", *specs]
+    subprocess.run(command, env=os.environ | {"CONDA_OVERRIDE_GLIBC": "2.28"}, check=True)
 
 
 def _wheels(folder: Path, platform: str, python: str, *requirements: str | Path) -> None:
@@ -153,6 +132,8 @@ _PARTS: dict[str, Callable[[], None]] = {"wine": wine, "powershell": powershell,
 def main(names: Sequence[str]) -> None:
     if not names or not set(names) <= set(_PARTS):
         sys.exit(f"name some of: {', '.join(_PARTS)}")
+    if not shutil.which("micromamba"):
+        sys.exit("this needs micromamba, which installs each system's Python from conda-forge")
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name in names:
         (FOLDER / f"{name}.ready").unlink(missing_ok=True)

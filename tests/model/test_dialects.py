@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from gpu_env.model.dialects import in_prose, render
 from gpu_env.model.steps import Activate, Run, Say, Set, lead, otherwise, ours, run
 from tests.support.needs import require
+from tools.platforms import PWSH
 
 # Only an interactive bash or zsh expands `!`.
 SHELLS = {
@@ -19,9 +19,8 @@ SHELLS = {
     "zsh": ["zsh", "-f", "+Z", "-i"],
     "fish": ["fish", "--no-config"],
     "tcsh": ["tcsh", "-f"],
+    "powershell": [str(PWSH), "-NoProfile", "-File"],
 }
-if shutil.which("pwsh"):  # Debian has no package of it.
-    SHELLS["powershell"] = ["pwsh", "-NoProfile", "-File"]
 
 PIECES = [
     *" '\"$!`\n\\-=~*?#&|;<>(){}[]%^,.:@a1é\u2019",

@@ -104,6 +104,7 @@ def shell_code(prefix: str, shell: str | None) -> bytes:
         return FORMATS[shell](root, os.environ).encode(errors="surrogateescape")
     if shell not in CHANGING:
         return os.fsencode(activation_code(shell, root, assignments_of(root)))
+    root = places.in_ascii(root) if shell == "cmd" else root  # It has no escapes.
     changes = CHANGING[shell].changes(os.environ, activated(root, os.environ))
     return _encoded([*changes, *CHANGING[shell].helpers()])
 

@@ -21,7 +21,14 @@ from gpu_env.store.integrity import find_faults, seal
 from gpu_env.store.members import path_fault
 from gpu_env.store.pins import check_pin, listing_digest
 from gpu_env.system.documents import read_json
-from gpu_env.system.files import check_deletable, delete, make_folders, move, write_text
+from gpu_env.system.files import (
+    check_deletable,
+    delete,
+    delete_tree,
+    make_folders,
+    move,
+    write_text,
+)
 from gpu_env.system.native import filing
 
 _VERSION = 2
@@ -186,12 +193,11 @@ class Store:
         elif folder.exists():
             check_deletable(folder)
             delete(folder / "entry.json")
-            try:
-                shutil.rmtree(folder)
-            except OSError:
-                if not filing.KEEPS_LOADED_FILES:
-                    raise
+            code = filter(filing.is_code, folder.rglob("*"))
+            if filing.KEEPS_LOADED_FILES and any(map(filing.is_open, code)):
                 move(folder, self._scratch())  # For a later sweep.
+            else:
+                delete_tree(folder)
 
     def make_way(self, wheel: Wheel) -> None:
         """Free the room of a damaged entry. Any other stays until it is replaced."""

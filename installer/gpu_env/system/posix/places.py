@@ -48,6 +48,11 @@ def contents(prefix: str) -> str:
     return prefix
 
 
+def in_ascii(path: str) -> str:
+    """Another name for it, for a shell that may misread other letters. Here none does."""
+    return path
+
+
 def prefix_of(folder: str) -> str:
     """The reverse of `contents`."""
     return folder

@@ -19,6 +19,7 @@ _FUNCTIONS = {
         "DeviceIoControl": "u pupupupp",
         "GetCompressedFileSizeW": "u sp",
         "GetModuleFileNameW": "u ppu",
+        "GetShortPathNameW": "u spu",
         "K32EnumProcessModulesEx": "u ppupu",
         "K32GetModuleFileNameExW": "u pppu",
         "LocalFree": "p p",

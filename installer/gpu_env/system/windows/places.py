@@ -36,8 +36,23 @@ def named_prefix(path: str) -> str:
     return path if os.path.isfile(os.path.join(path, HIDDEN_SUFFIX, "current")) else read_link(path)
 
 
+def in_ascii(path: str) -> str:
+    """By the short names of its other folders, where the drive keeps such names."""
+    import ctypes
+
+    from gpu_env.system.windows import api
+
+    parent, name = os.path.split(path)
+    if path.isascii() or not name:
+        return path
+    short = ctypes.create_unicode_buffer(api.LONGEST_PATH)
+    if not name.isascii() and api.call("GetShortPathNameW", path, short, len(short)):
+        name = os.path.basename(short.value)
+    return os.path.join(in_ascii(parent), name)
+
+
 def prefix_of(folder: str) -> str:
-    hidden, name = os.path.split(folder)
+    hidden, name = os.path.split(os.path.realpath(folder) if "~" in folder else folder)
     is_generation = name.startswith("gen-") and os.path.basename(hidden) == HIDDEN_SUFFIX
     return os.path.dirname(hidden) if is_generation else folder
 
