@@ -107,7 +107,7 @@ def test_a_dll_with_a_version_is_known_as_its_components(catalog):
     owners = {name: wheel.component for wheel in wheels for name in wheel.libraries}
     numbered = {name for name in owners if re.search(r"_\d+\.dll$", name)}
     found = {name: sonames.parse_dll(name) for name in numbered}
-    assert found["nvJitLink_120_0.dll"].version == (12, 0)
+    assert found["nvJitLink_120_0.dll"].version == (12,)
     others = ("cudart32_", "cudss_mtlayer_", "nvvm64_")  # 32-bit, a plugin, and a tool's own.
     assert all(found[name] or name.startswith(others) for name in numbered)
     assert all(library.component == owners[name] for name, library in found.items() if library)

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from gpu_env.system import decoys, machine
+from gpu_env.system import machine
+from gpu_env.system.watch import decoys
 from gpu_env.system.watch.inotify import Opens
 from tests.support.cli import PROGRAM
 from tests.support.needs import require, require_namespaces

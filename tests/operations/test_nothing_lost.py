@@ -18,6 +18,7 @@ from gpu_env.operations import verify
 from gpu_env.operations.gc import collect_garbage
 from gpu_env.operations.remove import remove
 from gpu_env.prefix import record, registry
+from gpu_env.system.native import processes
 from tests.support.file_systems import small_disk
 from tests.support.in_process import Heard, install, plan_of
 from tests.support.site import flip_byte, snapshot
@@ -230,7 +231,7 @@ def test_verify_sees_no_damage_in_an_install_that_ends_meanwhile(monkeypatch, sm
 def test_smoke_sees_no_rival_in_an_install_that_ends_meanwhile(monkeypatch, small_site):
     environment = install(small_site, ["cublas"])
     loaded = {str((environment.prefix / LIBRARY).resolve())}
-    monkeypatch.setattr(libraries, "mapped_files", lambda: loaded)
+    monkeypatch.setattr(processes, "mapped_files", lambda: loaded)
     ours = libraries.PrefixLibraries.of(environment)
     install(small_site)
     assert ours.from_elsewhere() == []

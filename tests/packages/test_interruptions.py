@@ -9,6 +9,7 @@ import time
 import pytest
 
 from gpu_env.packages import staging
+from gpu_env.system.native import filing
 from tests.packages.test_advise import A100, GTX_1070, RTX_5090
 from tests.packages.test_sync import LOCK, python, uv, write
 from tests.support.cli import PROGRAM
@@ -123,7 +124,7 @@ def test_where_two_folders_cannot_swap_a_kill_between_the_renames_is_undone(
     stage = staging.Stage(clone / ".venv")
     stage.room.mkdir()
     stage.begin()
-    monkeypatch.setattr(staging, "exchange", lambda *_: False)
+    monkeypatch.setattr(filing, "exchange", lambda *_: False)
     stage.commit()
     stage.clear()
     (clone / ".venv").rename(stage.room / "old")

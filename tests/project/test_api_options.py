@@ -32,6 +32,7 @@ NOT_IN_PYTHON = {
     "--json": "a function returns records",
     "--verbose": "it is presentation only: a function returns every finding",
     "--shell": "activate changes the running process, and prints no shell code",
+    "--undo": "activate changes the running process, and prints no shell code",
     "--no-default": "it serves the fixes that doctor prints",
     "--reason": "it is presentation only",
     "--cpu-ok": "it changes only the exit code",

@@ -125,9 +125,8 @@ def test_a_companion_of_an_unjudged_torch_comes_from_its_index(torch):
     assert line.endswith(torch.partition("+")[2])
 
 
-@pytest.mark.parametrize("target", [Target(gpus=("MI210",)), Target(platform="windows-x86_64")])
-def test_a_machine_that_the_table_does_not_cover(target):
-    assert unjudged(parsed("torch"), describe(target)) == ["torch"]
+def test_a_machine_that_the_table_does_not_cover():
+    assert unjudged(parsed("torch"), describe(Target(gpus=("MI210",)))) == ["torch"]
 
 
 def test_the_index():

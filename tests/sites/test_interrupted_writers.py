@@ -18,7 +18,7 @@ from gpu_env.operations.export import writing
 from gpu_env.operations.export.parts import Part
 from gpu_env.operations.export.run import export
 from gpu_env.prefix.record import open_environment
-from gpu_env.system import renaming
+from gpu_env.system import files
 from tests.support import killer
 from tests.support.environments import make_environment
 from tests.support.file_systems import network_disk, refusing, small_disk
@@ -147,13 +147,13 @@ def test_what_appears_at_the_last_moment_stays(monkeypatch, tmp_path, out, disk,
 
 
 def test_a_module_or_link_spares_a_file_that_appears(monkeypatch, out):
-    rename = renaming.rename_new
+    rename = files.rename_new
 
     def late(source, destination):
         destination.write_text("mine")
         rename(source, destination)
 
-    monkeypatch.setattr(renaming, "rename_new", late)
+    monkeypatch.setattr(files, "rename_new", late)
     with pytest.raises(InputError, match="did not write"):
         owned.write_all({out / "file": f"# {owned.STAMP}"})
     assert [path.read_text() for path in out.iterdir()] == ["mine"]

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from gpu_env.system import mounts
 from gpu_env.system.patience import answers_within
+from gpu_env.system.posix import mounts
 
 NETWORK = "nfs nfs4 lustre gpfs beegfs ceph wekafs panfs cifs smb3 fuse.sshfs fuse gfs2 unheard-of"
 LOCAL = "overlay ext4 tmpfs xfs btrfs zfs 9p virtiofs fuse.fuse-overlayfs"

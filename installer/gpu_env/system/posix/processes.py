@@ -23,7 +23,11 @@ def open_file_count() -> int:
 
 def calling_programs() -> list[str]:
     """Those of which one is the user's shell, likeliest first. $SHELL names only the login one."""
-    return [os.path.realpath(f"/proc/{os.getppid()}/exe"), os.environ.get("SHELL", "")]
+    login = os.environ.get("SHELL", "")
+    try:
+        return [os.readlink(f"/proc/{os.getppid()}/exe"), login]
+    except OSError:  # The parent is another user's, such as sudo or a job's starter.
+        return [login]
 
 
 def prepare_streams() -> None:
