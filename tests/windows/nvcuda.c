@@ -10,3 +10,5 @@ API cuDeviceGetAttribute(int *value, int which, int device) {
     *value = which == 75 ? 8 : which == 76 ? 6 : 0;
     return 0;
 }
+/* NVRTC 13 asks for this, for its cache, of any driver that starts. 801 is "not supported". */
+API cuGetExportTable(const void **table, const void *id) { return 801; }
