@@ -125,7 +125,35 @@ def test_a_home_that_makes_paths_too_long_is_refused_with_the_cure(windows, inst
 
 @pytest.mark.parametrize("name", ["nul", "v1."])
 def test_a_name_that_windows_would_change_is_refused(install, name):
-    assert "cannot install into" in install("--name", name, code=2).err
+    assert "choose another --name" in install("--name", name, code=2).err
+
+
+def test_letter_case_does_not_count_in_a_name(windows, install):
+    prefix = install("--name", "Small").json["prefix"]
+    assert install("--name", "SMALL").json["prefix"] == prefix
+    windows("default", "sMALL")
+    assert windows("default", "--json").json["name"] == "Small"
+    windows("remove", "small")
+    assert names(windows) == []
+
+
+def test_an_absent_drive_and_a_quote_that_a_backslash_kept_are_named(windows, install):
+    assert "Q:" in install("--prefix", "Q:\\cuda", code=1).err
+    assert "Q:" in install(env={"GPU_ENV_HOME": "Q:\\home"}, code=1).err
+    download = ("download", "--only", "runtime", "--dir")
+    assert "Q:" in windows(*download, "Q:\\wheels", code=1).err
+    assert "the last backslash" in windows(*download, 'my wheels"', code=2).err
+
+
+def test_gc_finishes_a_forced_removal_of_a_changed_dll(windows, install):
+    install()
+    [dll] = windows.home.glob("envs/cu126/.gpu-env/gen-*/bin/cudart64_12.dll")
+    with dll.open("ab") as file:
+        file.write(b"mine")
+    with windows.waiting(*GPU_ENV, "run", "--", WINDOWS_PYTHON, "-c", HOLD):
+        assert "stays on disk" in windows("remove", "cu126", "--force").err
+    windows("gc")
+    assert windows.files() == []
 
 
 def test_a_lock_from_windows_installs_there(windows, wheels, cli):

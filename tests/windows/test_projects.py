@@ -61,6 +61,16 @@ def test_sync_makes_a_venv_whose_scripts_get_their_dlls(windows, wheels, cudart)
     ]
 
 
+def test_paths_may_have_backslashes_and_the_lock_has_none(windows):
+    project = windows.folder / "my project"
+    demo(project / "libs", "small", "1.0", {})
+    (project / "requirements.txt").write_text("-r .\\libs\\base.txt")
+    (project / "libs/base.txt").write_text(f".\\libs\\{next(project.glob('libs/*.whl')).name}")
+    sync = ("sync", "--offline", "--no-smoke")
+    assert f"& '{on_windows(project)}" in windows(*sync, cwd=project).out
+    assert 'path = "libs/small-' in (project / "pylock.gpu-packages.toml").read_text()
+
+
 def test_doctor_knows_pypis_torch_for_the_cpu(windows):
     site = windows.venv(windows.folder / "venv").parent.parent / "Lib/site-packages"
     files = {

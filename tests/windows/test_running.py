@@ -65,7 +65,9 @@ def test_a_batch_files_arguments_stay_text(windows, install):
 
 def test_a_program_in_the_working_folder_needs_its_path(windows, install, program):
     install()
-    assert "no folder on PATH" in windows("run", "--", "app", cwd=program.parent, code=127).err
+    for name in ("app", "app.exe"):
+        assert f"write .\\{name}" in windows("run", "--", name, cwd=program.parent, code=127).err
+    assert "cudart64_12.dll" in windows("doctor", "app", cwd=program.parent, code=None).out
     assert "envs\\cu126" in windows("run", "--", ".\\app", cwd=program.parent).out
     (windows.folder / "train.py").touch()
     assert "python train.py" in windows("run", "--", "train.py", code=126).err
@@ -137,6 +139,14 @@ def test_doctor_reads_a_log_as_powershell_saves_it(windows):
     (windows.folder / "job.log").write_text(line, encoding="utf-16")
     [finding] = windows("doctor", "--log", "job.log", "--json", code=1).findings("library-missing")
     assert " ".join(finding["steps"][0]["run"]).startswith("gpu-env install --kind cu126 --only")
+
+
+def test_doctor_has_no_word_of_clusters_or_of_an_unknown_version(windows):
+    lines = ("RuntimeError: No CUDA GPUs are available", "CUDA driver version is insufficient")
+    for line in lines:
+        (windows.folder / "job.log").write_text(line)
+        out = windows("doctor", "--log", "job.log", code=None).out
+        assert "the log has" in out and not re.search("--gres|--gpus|None", out)
 
 
 def test_doctor_without_a_driver_speaks_of_windows(windows):

@@ -42,7 +42,7 @@ def choose(environments: Sequence[Environment], host: Host) -> tuple[Environment
         if not fit.behind(chosen.plan, [host]):
             return chosen, None
         return chosen, (
-            f"{chosen.name} is newer than driver {host.driver}, "
+            f"{chosen.name} is newer than {host.driver_name}, "
             "and runs under minor-version compatibility"
         )
     if opencl := candidates(environments, "opencl"):

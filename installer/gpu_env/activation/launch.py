@@ -92,6 +92,8 @@ def _explain(program: str, error: OSError, environ: "Mapping[str, str]") -> GpuE
         hint = f"check the spelling; for a shell's own syntax, use `{shell}`"
         for component in list(holders(f"bin/{program}").values())[:1]:
             hint = our_command("install", "--with", component, when="to add it to the environment,")
+        if not is_path(program) and handover.which(here := os.path.join(".", program), environ):
+            hint = f"for the one in this folder, write {here}"
     failure = GpuEnvError(f"cannot run {program!r}", cause=cause, hint=hint)
     failure.exit_code = code
     return failure

@@ -144,6 +144,9 @@ def _explain(error: BaseException) -> GpuEnvError:
             )
         case ImportError():
             return IncompleteInstallation(str(error))
+        case OSError(filename=str(path)) if os.sep == "\\" and '"' in path:
+            cause = "a backslash before a closing quote makes that quote part of the word"
+            return InputError(f"cannot use {path}", cause=cause, hint="drop the last backslash")
         case OSError():
             return GpuEnvError(
                 f"cannot use {error.filename}" if error.filename else "the system refused the work",

@@ -52,3 +52,7 @@ class Host:
     """Which of "platform" and "glibc" no description gave, so that this host's stand in."""
     amd_archs: tuple[str, ...] = ()
     """The different gfx targets of its AMD GPUs, such as "gfx90a"."""
+
+    @property
+    def driver_name(self) -> str:
+        return f"driver {self.driver}" if self.driver else "the driver"

@@ -35,6 +35,7 @@ def build(
         )
     names.check_name(plan.kind if where.name is None else where.name)
     with hold_home(reporter) as home:
+        where = replace(where, name=where.name and registry.as_registered(where.name))
         prefix = _choose_prefix(plan, where)
         with (
             names.taking_lost_name(prefix),
@@ -94,7 +95,7 @@ def _choose_prefix(plan: Plan, where: Destination) -> Path:
     if where.prefix:
         prefix = Path(os.path.abspath(os.path.expanduser(where.prefix)))
         if names.same_place(prefix, names.link_of(prefix.name)):
-            prefix = _prefix_in_home(prefix.name, where)
+            prefix = _prefix_in_home(registry.as_registered(prefix.name), where)
     else:
         prefix = Path(registry.reachable(name) or names.link_of(name))
     names.check_prefix(prefix)

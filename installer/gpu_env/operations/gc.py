@@ -102,8 +102,8 @@ def _collect_generations(managed: ManagedPrefix, grace_days: int, reporter: Repo
             if grace_days and mounts.is_on_network(managed.hidden):
                 reason += "; `gpu-env gc --grace 0` skips the waiting period"
             reporter.note(f"kept {generation}: {reason}")
-        elif obstacle := foreign_file(generation):
-            reporter.warn(f"kept {generation}: gpu-env did not make {obstacle}")
+        elif not managed.is_given_up(generation) and (obstacle := foreign_file(generation)):
+            reporter.warn(f"kept {generation}: gpu-env did not make {obstacle}; move or delete it")
         else:
             try:
                 managed.delete(generation)

@@ -60,5 +60,5 @@ def _dropped_gpu(host: Host) -> str | None:
     oldest = numbers(oldest_arch(host.driver))
     for gpu in host.gpus:
         if gpu.arch and numbers(gpu.arch) < oldest:
-            return f"driver {host.driver} no longer drives {fit.gpu_name(gpu)}"
+            return f"{host.driver_name} no longer drives {fit.gpu_name(gpu)}"
     return None

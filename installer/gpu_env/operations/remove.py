@@ -73,8 +73,8 @@ def _delete(
     current, jobs = managed.current(), Jobs(managed)
     if current:
         _check_uses(managed.prefix, reference, reporter, force=force)
-    if force and filing.KEEPS_LOADED_FILES:
-        force = not any(map(jobs.use_of, doomed))
+    waits = force and filing.KEEPS_LOADED_FILES and any(map(jobs.use_of, doomed))
+    force = force and not waits
     if current and not force and (mounts.is_on_network(managed.hidden) or jobs.use_of(current)):
         _retire(managed, current, reference)
     elif current or force:
@@ -84,6 +84,8 @@ def _delete(
     for generation in doomed:
         if not force and (reason := reason_to_keep(managed, generation, jobs)):
             kept[generation] = reason
+            if waits:
+                managed.give_up(generation)
         else:
             managed.delete(generation)
     if not kept:
@@ -145,8 +147,8 @@ def _retire(managed: ManagedPrefix, current: Path, reference: str) -> None:
 
 
 def _prefix_to_remove(reference: str) -> Path:
-    if reference in registry.registered():
-        return Path(registry.registered()[reference])
+    if known := registry.registered().get(registry.as_registered(reference)):
+        return Path(known)
     if not reference:
         raise InputError("nothing to remove", cause="the name is empty", hint="see `gpu-env list`")
     left = Path(os.path.abspath(reference)) if is_path(reference) else names.link_of(reference)

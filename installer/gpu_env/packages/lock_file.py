@@ -14,6 +14,7 @@ from gpu_env.catalog import fields
 from gpu_env.catalog.lock_file import MARKERS
 from gpu_env.fetch import urls
 from gpu_env.model.host import PLATFORMS
+from gpu_env.model.prefix_paths import slashed
 from gpu_env.model.project import Direct, Project
 from gpu_env.model.release import GpuBuild, PackageFile, Release
 from gpu_env.model.table import Form, Table, one_of
@@ -51,7 +52,7 @@ class PackagesLock:
 def place_of(direct: Direct, folder: Path) -> str:
     """The same on each colleague's machine, and with no part of a URL, which may be secret."""
     if os.path.isabs(direct.location) and not direct.written:
-        return os.path.relpath(direct.location, folder)
+        return slashed(os.path.relpath(direct.location, folder))
     written = urls.split_credentials(direct.written or direct.location)[0]
     return f"sha256:{hashlib.sha256(os.fsencode(written)).hexdigest()}"
 

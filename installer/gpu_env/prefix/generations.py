@@ -208,6 +208,13 @@ class ManagedPrefix:
                     )
                 entrance.symlink_to(target)
 
+    def give_up(self, generation: Path) -> None:
+        """The user wants it gone with all that it holds, but a loaded file cannot go yet."""
+        _beside(generation, "forced").touch()
+
+    def is_given_up(self, generation: Path) -> bool:
+        return _beside(generation, "forced").exists()
+
     def withdraw(self) -> None:
         """Make the environment absent, by one unlink."""
         delete(self.pointer)
@@ -233,9 +240,10 @@ class ManagedPrefix:
         for path in self.hidden.glob(f"removed-{_TOKEN}"):
             if not self._is_shown(path):
                 shutil.rmtree(path, ignore_errors=True)
-        for path in self.hidden.glob(f"retired-{_TOKEN}"):
-            if not _beside(path, "gen").exists():
-                path.unlink()
+        for word in ("retired", "forced"):
+            for path in self.hidden.glob(f"{word}-{_TOKEN}"):
+                if not _beside(path, "gen").exists():
+                    path.unlink()
         if self._has_entrances:
             # The record's link goes first: an environment is absent before it loses a part.
             for path in sorted(self.prefix.iterdir(), key=lambda path: path.name != RECORD):

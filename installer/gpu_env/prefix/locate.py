@@ -9,6 +9,7 @@ from gpu_env.prefix.cut_files import INSTALL_AGAIN, cut_cause, cut_file
 from gpu_env.prefix.project_environment import project_environment
 from gpu_env.prefix.registry import (
     NEVER_DEFAULT,
+    as_registered,
     home,
     links_in,
     names_folder,
@@ -82,6 +83,7 @@ def locate(reference: str | None) -> str:
     chosen = reference or os.environ.get("GPU_ENV")
     if not chosen:
         return project_environment(home()) or default()
+    chosen = as_registered(chosen)
     known = {} if is_path(chosen) else registered()
     path = known.get(chosen) or places.prefix_of(os.path.abspath(os.path.expanduser(chosen)))
     is_exact = chosen in known or is_path(chosen)

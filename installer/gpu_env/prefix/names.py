@@ -26,6 +26,8 @@ def check_name(name: str) -> None:
         cause = "it is reserved for choosing an environment on each node"
     elif not _NAME.fullmatch(name):
         cause = "a name is up to 64 letters, digits and . _ + -, and starts with a letter or digit"
+    elif re.search(places.FORBIDDEN, name):
+        cause = "Windows keeps it for a device, or drops its last dot"
     else:
         return
     raise InputError(f"cannot use the name {name!r}", cause=cause, hint="choose another --name")

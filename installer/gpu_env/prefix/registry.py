@@ -36,6 +36,13 @@ def registered() -> dict[str, str]:
     return {name: prefix for _, name, prefix in links_in(names_folder())}
 
 
+def as_registered(name: str) -> str:
+    """Names are files, whose letter case Windows ignores."""
+    if os.path.normcase("A") == "A":
+        return name
+    return next((known for known in registered() if known.lower() == name.lower()), name)
+
+
 def links_in(folder: str) -> list[tuple[int, str, str]]:
     """Each link's time, name and prefix, oldest first."""
     found = []
@@ -71,7 +78,7 @@ def installed_here() -> set[str]:
 
 def reachable(name: str) -> str | None:
     """The prefix with this name, if its environment is there. No other prefix is touched."""
-    prefix = registered().get(name)
+    prefix = registered().get(as_registered(name))
     return prefix if prefix and is_environment(prefix) else None
 
 

@@ -75,7 +75,7 @@ def _meant(given: Path) -> str:
     on_path = (
         None
         if os.path.lexists(given) or is_path(str(given))
-        else handover.which(str(given), os.environ)
+        else handover.which(f"./{given}", os.environ) or handover.which(str(given), os.environ)
     )
     path = Path(on_path or given).absolute()
     path.stat()

@@ -44,10 +44,9 @@ def obstacle(
         if gpu.arch and support.archs and not architectures.includes(support.archs, gpu.arch):
             return _wrong_gpu(subject, support.archs, gpu.name, gpu.arch)
     if _driver_too_old(support.min_driver, cuda, compat.as_seen(newer, cuda, host)):
-        driver = f"driver {host.driver}" if host.driver else "the driver"
         has = f"supports CUDA {host.cuda}" if host.cuda else "is too old"
         needed = f"driver {support.min_driver}" if support.min_driver else f"one for CUDA {cuda}"
-        reason = f"{driver} {has}; {subject} needs {needed} or newer"
+        reason = f"{host.driver_name} {has}; {subject} needs {needed} or newer"
         barrier = newer and compat.barrier(newer, host)
         return f"{reason}, and {barrier}" if barrier else reason
     if host.glibc and support.glibc and numbers(host.glibc) < numbers(support.glibc):

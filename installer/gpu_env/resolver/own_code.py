@@ -22,12 +22,11 @@ class Obstacle:
 
 def obstacles(codes: Sequence[GpuCode], host: Host) -> Iterator[Obstacle]:
     """Those that no driver would cure come first."""
-    driver = f"driver {host.driver}" if host.driver else "the driver"
     later = []
     for code in codes:
         if code.cuda and host.cuda and major(host.cuda) < major(code.cuda):
             built = f"{code.source} is built for CUDA {code.cuda}"
-            text = f"{built}, and {driver} supports CUDA {host.cuda} (error 35)"
+            text = f"{built}, and {host.driver_name} supports CUDA {host.cuda} (error 35)"
             later.append(Obstacle(DRIVER, text, code))
         for gpu in dict.fromkeys(host.gpus) if code.cubins or code.ptx else ():
             if not gpu.arch or any(cubin_serves(arch, gpu.arch) for arch in code.cubins):
@@ -39,7 +38,7 @@ def obstacles(codes: Sequence[GpuCode], host: Host) -> Iterator[Obstacle]:
             elif code.ptx_cuda and host.cuda and numbers(host.cuda) < numbers(code.ptx_cuda):
                 text = (
                     f"{code.source} has only CUDA {code.ptx_cuda}'s PTX for {fit.gpu_name(gpu)}, "
-                    f"and {driver} compiles PTX only up to CUDA {host.cuda} (error 222)"
+                    f"and {host.driver_name} compiles PTX only up to CUDA {host.cuda} (error 222)"
                 )
                 later.append(Obstacle(DRIVER, text, code))
     yield from later

@@ -128,7 +128,7 @@ def make_folders(path: Path) -> None:
     """Make a folder and its parents. Those that we make are open to all, whatever the umask."""
     if path.is_dir():
         return
-    if not os.path.lexists(path.parent):
+    if path.parent != path and not os.path.lexists(path.parent):  # A drive may be absent.
         make_folders(path.parent)
     try:
         path.mkdir()

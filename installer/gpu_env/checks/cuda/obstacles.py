@@ -12,6 +12,7 @@ from gpu_env.model.finding import Finding, killed_by
 from gpu_env.model.host import Host
 from gpu_env.model.plan import Plan
 from gpu_env.model.steps import Remedy, Say, Set, lead, otherwise, ours, tell_the_admin
+from gpu_env.model.systems import LINUX, SYSTEM, WINDOWS
 from gpu_env.resolver.fit import misfit
 from gpu_env.system.child import Outcome
 from gpu_env.vendors.nvidia.status_codes import (
@@ -23,7 +24,12 @@ from gpu_env.vendors.nvidia.status_codes import (
 )
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
-_ELSEWHERE = lead("on a machine with a GPU, such as in `srun --gres=gpu:1`,", ours("smoke"))
+_WHERE = {LINUX: ", such as in `srun --gres=gpu:1`,", WINDOWS: ","}[SYSTEM]
+_ELSEWHERE = lead(f"on a machine with a GPU{_WHERE}", ours("smoke"))
+_GET_THE_DRIVER = {
+    LINUX: "in a container, start it with `--gpus all` or `--nv`",
+    WINDOWS: "install NVIDIA's newest driver, and restart Windows",
+}[SYSTEM]
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def _no_library(error: str, host: Host) -> Obstacle:
     if not host.gpus:
         return Obstacle("this host has no NVIDIA driver", _ELSEWHERE)
     summary = f"this host has {host.gpus[0].name}, but the driver's library does not load: {error}"
-    fix = otherwise("in a container, start it with `--gpus all` or `--nv`", ours("doctor"))
+    fix = otherwise(_GET_THE_DRIVER, ours("doctor"))
     return _named(
         Finding("driver-missing", "fail" if _within_reach(host) else "warn", summary, fix)
     )

@@ -16,6 +16,7 @@ from gpu_env.checks.frameworks import probes
 from gpu_env.checks.frameworks.onnx_model import step_model
 from gpu_env.checks.matrices import ORDER, judge_determinants, needs_row_swaps, sample
 from gpu_env.host.driver import TIMEOUT_VARIABLE, driver_timeout
+from gpu_env.model.dialects import typed
 from gpu_env.model.finding import Finding
 from gpu_env.model.program import Framework
 from gpu_env.model.steps import Remedy, Say, lead, ours
@@ -48,8 +49,9 @@ class Interpreter:
 
 def check_framework(framework: Framework, interpreter: Interpreter) -> Finding:
     id, title = framework.name, str(framework.distribution)
-    words = f"--run -- {interpreter.path} …" if has("doctor --run") else interpreter.path
-    fix: Remedy = f"`gpu-env doctor {words}` names the cause"
+    watched, rest = (("--run", "--"), " …") if has("doctor --run") else ((), "")
+    doctor = typed("gpu-env", "doctor", *watched, interpreter.path)
+    fix: Remedy = f"`{doctor}{rest}` names the cause"
     if framework.on_gpu is False:
         fix = (*ours("advise", id), Say("install the build for the GPU that it names"))
     elif framework.on_gpu and not interpreter.has_gpu:

@@ -9,6 +9,7 @@ import click
 from gpu_env.activation.sync_memo import SyncMemo
 from gpu_env.cli import options, output, progress
 from gpu_env.cli.sections import Section
+from gpu_env.model.dialects import typed
 from gpu_env.model.errors import InputError
 from gpu_env.model.finding import any_failed
 from gpu_env.model.request import (
@@ -110,7 +111,7 @@ def command(
         if done.environment.plan.wheels:
             click.echo(f"{synced.venv} now uses {done.environment.prefix}")
         if synced.resolved:
-            click.echo(f"Run the project with {places.python_of(synced.venv)}.")
+            click.echo(f"Run the project with {typed(places.python_of(synced.venv))}.")
         if done.findings or no_smoke:
             click.echo(verdict(done.findings, "`gpu-env sync`"))
         else:
@@ -137,7 +138,7 @@ def _plain(choice: Choice) -> Choice:
 
 
 def _nothing_to_do(earlier: dict[str, Any], as_json: bool) -> None:
-    again = f"`gpu-env smoke --python {earlier['venv']}` runs the checks again"
+    again = f"`{typed('gpu-env', 'smoke', '--python', earlier['venv'])}` runs the checks again"
     if as_json:
         why = {"status": "skip", "summary": "nothing has changed since the last sync", "fix": again}
         ids = dict.fromkeys(finding["id"] for finding in earlier["findings"])

@@ -50,7 +50,7 @@ def driver_behind(evidence: Evidence, message: Message) -> Verdict:
     host = evidence.host
     if not host.cuda:
         return Verdict(None, "there is no driver, which gives the same error")
-    seen = f"driver {host.driver} supports CUDA {host.cuda}"
+    seen = f"{host.driver_name} supports CUDA {host.cuda}"
     if message.need:
         return Verdict(numbers(host.cuda) < numbers(message.need), seen)
     return Verdict(library_ahead(evidence, message).holds, seen)

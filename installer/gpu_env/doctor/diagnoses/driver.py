@@ -213,8 +213,7 @@ def first_cause(evidence: Evidence) -> Iterator[Finding]:
     if evidence.driver.status == 0:
         host = evidence.host
         gpus = listed(dict.fromkeys(map(gpu_name, host.gpus))) or "no GPU"
-        name = f"driver {host.driver}" if host.driver else "the driver"
-        summary = f"{name} starts, supports CUDA {host.cuda} and drives {gpus}"
+        summary = f"{host.driver_name} starts, supports CUDA {host.cuda} and drives {gpus}"
         if ours := compat.in_use(evidence):
             summary += f"; the forward-compatibility driver of {ours.name} adds CUDA {ours.cuda}"
         yield Finding("driver", "pass", summary, library=evidence.driver.library)

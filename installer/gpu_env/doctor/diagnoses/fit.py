@@ -103,7 +103,7 @@ def built_for_another_cuda(evidence: Evidence) -> Iterator[Finding]:
         built = f"{program.path} is built for CUDA {needs.cuda_major}"
         cuda = compat.supported_cuda(evidence, program)
         if cuda and major(cuda) < needs.cuda_major:
-            summary = f"{built}, and driver {host.driver} supports CUDA {cuda} (error 35)"
+            summary = f"{built}, and {host.driver_name} supports CUDA {cuda} (error 35)"
             fix = for_old_driver(evidence, program, str(needs.cuda_major))
             yield Finding("driver-too-old", "fail", summary, fix)
         elif refusal := _gpu_refusal(evidence, needs):
@@ -162,7 +162,7 @@ def runtime_on_path_too_new(evidence: Evidence) -> Iterator[Finding]:
         library = sonames.parse(copy.name)
         if cuda and library and library.stem == "cudart" and (library.major or 0) > major(cuda):
             summary = (
-                f"{copy.path} is on the library path, and driver {evidence.host.driver} supports "
+                f"{copy.path} is on the library path, and {evidence.host.driver_name} supports "
                 f"only CUDA {cuda}: a program that loads it fails with error 35"
             )
             if (kind := fitting_kind(evidence)) and ACTIVE not in evidence.environ:

@@ -65,7 +65,7 @@ def _has_dependencies(pyproject: Pyproject) -> bool:
 def nothing_in(folder: Path) -> InputError:
     seen = []
     for name in sorted(_names_in(folder)):
-        is_script = name.endswith((".py", ".sh", ".ipynb")) and not name.startswith(
+        is_script = name.endswith((".py", ".sh", ".bat", ".ps1", ".ipynb")) and not name.startswith(
             ("setup", "install")
         )
         if name.lower() in ("requirements", "requirement", "reqs", "envs", "environments"):

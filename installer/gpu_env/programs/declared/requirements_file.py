@@ -22,6 +22,8 @@ from gpu_env.system.files import read_text
 _MAX_BYTES = 4_000_000
 _MAX_DEPTH = 50
 _MAX_JOINED_LINE = 200_000
+# On Windows, pip drops a path's backslashes from an option, and uv keeps them.
+_SEPARATOR = re.compile(rf"(?<!\\){re.escape(os.sep)}(?=[\w.])")
 _SHORT = {
     "-r": "--requirement",
     "-c": "--constraint",
@@ -227,6 +229,7 @@ def _expanded(text: str) -> str:
 
 
 def _options(text: str, line: _Line) -> tuple[list[tuple[str, str]], list[str]]:
+    text = _SEPARATOR.sub("/", text)
     try:
         found, rest = getopt.gnu_getopt(shlex.split(text), "r:c:e:i:f:C:", _LONG.split())
     except getopt.GetoptError as error:

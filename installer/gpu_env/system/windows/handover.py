@@ -61,7 +61,8 @@ def become(command: "Sequence[str]", environ: "Mapping[str, str]") -> "NoReturn"
     from gpu_env.system.windows.jobs import Job
 
     if not (program := which(command[0], environ)):
-        number = errno.ENOEXEC if os.path.isfile(command[0]) else errno.ENOENT
+        is_script = os.path.isfile(command[0]) and not which(os.path.abspath(command[0]), environ)
+        number = errno.ENOEXEC if is_script else errno.ENOENT
         raise OSError(number, os.strerror(number))
     process = subprocess.Popen(command_line([program, *command[1:]]), env=environ, close_fds=False)
     for key in (signal.SIGINT, signal.SIGBREAK):
