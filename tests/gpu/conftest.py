@@ -4,6 +4,7 @@ GPU_TEST_WHEELHOUSE names a folder of wheels to install from, for a host with no
 Each fixture gives a prefix, for `--env`.
 """
 
+import itertools
 import json
 import os
 import shutil
@@ -45,7 +46,11 @@ def install(tmp_path_factory):
     wheelhouse = os.environ.get("GPU_TEST_WHEELHOUSE")
     sources = ["--wheelhouse", wheelhouse, "--offline"] if wheelhouse else []
 
+    numbers = itertools.count()
+
     def run(*options):
+        if "--prefix" in options:  # Else it would take its kind's name, and later installs with it.
+            options = (*options, "--name", f"apart-{next(numbers)}")
         done = subprocess.run(
             [*PROGRAM, "install", "--no-smoke", "--json", *sources, *map(str, options)],
             env=environ,

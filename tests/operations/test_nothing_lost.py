@@ -236,5 +236,7 @@ def test_smoke_sees_no_rival_in_an_install_that_ends_meanwhile(monkeypatch, smal
     install(small_site)
     assert ours.from_elsewhere() == []
     assert ours.answered("libcublas") == str(environment.prefix / LIBRARY)
+    loaded.add("/usr/lib/python3/_json.so")
+    assert ours.answered(None) is None
     loaded.add(rival := str((install(small_site, name="other").prefix / LIBRARY).resolve()))
     assert ours.from_elsewhere() == [rival]

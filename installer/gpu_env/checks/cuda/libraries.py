@@ -70,7 +70,7 @@ class PrefixLibraries:
     def answered(self, stem: str | None) -> str | None:
         """The file that is mapped for a library, by its stable path if it is ours."""
         inside = self._ours.match
-        paths = [path for path in processes.mapped_files() if stem_of(path) == stem]
+        paths = [path for path in processes.mapped_files() if stem and stem_of(path) == stem]
         path = min(paths, key=lambda path: bool(inside(path)), default=None)
         if path and (start := inside(path)):
             return os.path.join(self.prefix, path[start.end() :])
