@@ -55,10 +55,8 @@ def _linux_hook(prefix: str) -> tuple[list[str], str]:
         assignments.append((SPARE.variable, spare, SPARE.needs, SPARE.separator, SPARE.unless))
     defaults = [(row.variable, row.default, row.needs) for row in DEFAULTS]
     data = f"{prefix!a}, {assignments!a}, {defaults!a}, {ACTIVE!a}"
-    return [
-        "compat/choice.py",
-        "activation/hook.py",
-    ], f"{data}, power_cut_damage, use_in_this_process"
+    sources = ["compat/choice.py", "activation/hook.py"]
+    return sources, f"{data}, power_cut_damage, use_in_this_process"
 
 
 def _windows_hook(prefix: str) -> tuple[list[str], str]:
