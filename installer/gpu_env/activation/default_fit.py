@@ -18,9 +18,10 @@ _SIGNS_OF_A_DRIVER = ("/sys/module/nvidia", "/dev/nvidiactl", "/dev/dxg")
 
 def warning_for(reference: str | None, prefix: str) -> str | None:
     """`prefix` is what `reference` led to. One that was named is the user's own choice."""
+    if reference or os.environ.get("GPU_ENV"):
+        return None
     drivers = list(filter(os.path.exists, drivers_on_path()))
-    has_driver = drivers or any(map(os.path.exists, _SIGNS_OF_A_DRIVER))
-    if reference or os.environ.get("GPU_ENV") or not has_driver:
+    if not (drivers or any(map(os.path.exists, _SIGNS_OF_A_DRIVER))):
         return None
     key = ascii([_FORMAT, places.machine_key(), stamps_of([inside(prefix, RECORD), *drivers])])
     path = f"{places.cache_folder()}/fit/{crc32(key.encode()):08x}"

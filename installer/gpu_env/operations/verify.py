@@ -94,7 +94,8 @@ def _mend(
         lost = {d.path for d in damage if d.id in ("file-changed", "file-missing")}
         needed = [w for w in wheels if w.component in map(environment.owners.get, lost)]
         entries, downloaded = supply(home, managed, needed, sources, reporter, deep=True)
-        files = {path: f"{managed.current()}/{path}" for path in environment.files}
+        generation = managed.current()
+        files = {path: f"{generation}/{path}" for path in environment.files}
         for wheel in needed:
             for path, source, file in members(wheel, entries[wheel.payload]):
                 # Where two packages have one path, only one of them gave the file.
